@@ -70,6 +70,8 @@ DATABASES = {
 
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
+# How long a job may go without a sign of life from its worker before another one takes it.
+JOB_CLAIM_SECONDS = float(os.environ.get("TURNOUT_JOB_CLAIM_SECONDS", 30))
 CELERY_BROKER_URL = "filesystem://"
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "data_folder_in": str(BROKER_DIR),

@@ -1,4 +1,10 @@
+import pkgutil
+
 from hypothesis import HealthCheck, settings
+
+from tests import support
+
+pytest_plugins = [f"tests.support.{module.name}" for module in pkgutil.iter_modules(support.__path__)]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

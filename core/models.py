@@ -1,0 +1,60 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+
+class Revision(models.Model):
+    """One row, counted up by every change that gateway processes keep a copy of."""
+
+    number = models.BigIntegerField(default=0)
+
+
+class Secret(models.Model):
+    name = models.CharField(max_length=100, primary_key=True)
+    ciphertext = models.TextField()
+    # A key typed straight into the configuration is tied to the address it was typed for.
+    address = models.TextField(blank=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+
+class Job(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    UNFINISHED = (State.QUEUED, State.RUNNING)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    kind = models.CharField(max_length=60)
+    # What it works on. Two unfinished jobs of one kind never share a subject.
+    subject = models.CharField(max_length=200, blank=True)
+    actor = models.CharField(max_length=300)
+    arguments = models.JSONField(default=dict)
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(default=0)
+    checkpoint = models.JSONField(null=True)
+    result = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    # Counts claims, and so tells a worker whether the claim is still its own.
+    attempt = models.PositiveIntegerField(default=0)
+    # When the sweep sends it to the workers again, unless a worker has pushed this back.
+    expires_at = models.DateTimeField()
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "expires_at"]),
+            models.Index(fields=["kind", "subject", "-created_at"]),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "subject"],
+                condition=models.Q(state__in=["queued", "running"]) & ~models.Q(subject=""),
+                name="one_unfinished_job_per_subject",
+            )
+        ]

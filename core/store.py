@@ -1,0 +1,67 @@
+"""Short-lived state that the gateway's processes share. Every rule sits above this thin store."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import time
+from typing import Any, Protocol
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A family of keys. In memory it keeps `capacity` of them, and forgets the least recently written first."""
+
+    name: str
+    capacity: int
+
+
+class Store(Protocol):
+    """Values are JSON data, and are not changed once stored."""
+
+    async def get(self, table: Table, key: str) -> Any: ...
+
+    async def get_many(self, table: Table, keys: Sequence[str]) -> list[Any]: ...
+
+    async def set(self, table: Table, key: str, value: Any, seconds: float) -> None: ...
+
+    async def add(self, table: Table, key: str, amount: int, seconds: float) -> int:
+        """Adds atomically to a counter that starts at 0 and lasts `seconds` more, and returns the sum."""
+
+
+class MemoryStore:
+    """For one event loop. No method suspends, which makes each one atomic."""
+
+    def __init__(self) -> None:
+        self._tables: dict[Table, OrderedDict[str, tuple[float, Any]]] = {}
+
+    def _read(self, table: Table, key: str) -> Any:
+        entries = self._tables.get(table)
+        entry = entries.get(key) if entries else None
+        return entry[1] if entry and entry[0] > time() else None
+
+    def _write(self, table: Table, key: str, value: Any, seconds: float) -> None:
+        entries = self._tables.get(table)
+        if entries is None:
+            entries = self._tables[table] = OrderedDict()
+        entries[key] = (time() + seconds, value)
+        entries.move_to_end(key)
+        if len(entries) > table.capacity:
+            entries.popitem(last=False)
+
+    async def get(self, table: Table, key: str) -> Any:
+        return self._read(table, key)
+
+    async def get_many(self, table: Table, keys: Sequence[str]) -> list[Any]:
+        return [self._read(table, key) for key in keys]
+
+    async def set(self, table: Table, key: str, value: Any, seconds: float) -> None:
+        self._write(table, key, value, seconds)
+
+    async def add(self, table: Table, key: str, amount: int, seconds: float) -> int:
+        total = (self._read(table, key) or 0) + amount
+        self._write(table, key, total, seconds)
+        return total
+
+
+def open_store() -> Store:
+    return MemoryStore()
