@@ -1,4 +1,4 @@
-"""Background work. A job is a row; the broker only says "look at this row", so losing a message loses nothing.
+"""Background work. A job is a row, and the broker only points at it: a lost message loses no work.
 
 @jobs.kind("count")                        # in an app's tasks.py
 def count(run: jobs.Run) -> dict:

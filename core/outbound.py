@@ -15,7 +15,7 @@ class LinkLocalAddress(OSError, ValueError):
 
 
 def refuse_link_local(host: str) -> None:
-    """Cloud machines serve their credentials on link-local addresses. Host names are checked once resolved."""
+    """Cloud machines serve their credentials on link-local addresses. Names are checked once resolved."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A family of keys. In memory it keeps `capacity` of them, and forgets the least recently written first."""
+    """A family of keys. In memory it keeps the `capacity` most recently written."""
 
     name: str
     capacity: int

@@ -1,4 +1,5 @@
 """The product's settings, on a data folder that lasts one test run."""
+# ruff: noqa: E402
 
 import atexit
 import os

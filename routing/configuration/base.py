@@ -101,7 +101,7 @@ def _spellings(section: type[BaseModel]) -> dict[str, tuple[str, dict[str, str]]
 
 
 class Section(BaseModel):
-    """Attributes are snake_case and the document is PascalCase. Keys and choices are read in any letter case."""
+    """Attributes are snake_case and the document is PascalCase. Keys and choices are read in any case."""
 
     model_config = ConfigDict(
         alias_generator=to_pascal,

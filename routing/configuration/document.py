@@ -40,7 +40,7 @@ class Configuration(ClassificationSettings):
     model_aliases: dict[Trimmed, Trimmed] = {"*haiku*": "auto:cheapest"}
     """Maps the model names that clients send, by glob, to a strategy or a catalog model."""
     allow_below_required_tier: bool = False
-    """When every model of the needed tier is down or over budget, answer from a weaker one instead of failing."""
+    """When every model of the needed tier is down or over budget, answer from a weaker one."""
     budgets: tuple[Budget, ...] = ()
     state: StateSettings = StateSettings()
     middleware: Middleware = Middleware()
@@ -130,5 +130,5 @@ def _broken_references(config: Configuration) -> Iterator[tuple[str, str]]:
     if config.has_local_only_route and config.embeddings.is_remote:
         yield (
             "Embeddings",
-            "a remote embedder would see local-only text: use an in-process one, or set IsLocal if it is your own",
+            "a remote embedder would see local-only text: use another, or set IsLocal if it is your own",
         )
