@@ -1,10 +1,10 @@
 """The settings that decide which tier a prompt needs."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints, model_validator
 
-from routing.configuration.base import Address, Name, Section, Share, Tag, Tier, Trimmed
+from routing.configuration.base import HIGHEST_TIER, Address, Name, Section, Share, Tag, Tier, Trimmed
 
 Utterance = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000)]
 
@@ -33,12 +33,20 @@ class Embeddings(Section):
     provider: Literal["Onnx", "SentenceTransformers", "OpenAICompatible", "Hashing"] = "Onnx"
     model: Trimmed | None = None
     """A Hugging Face name, a folder, or the endpoint's model id. Empty takes the provider's default."""
+    model_file: Trimmed = "onnx/model_quantized.onnx"
+    """For Onnx: the file within the model's repository or folder."""
     base_url: Address | None = None
     """For OpenAICompatible: the address that /embeddings is under."""
     api_key: Trimmed = ""
     """For OpenAICompatible: the key, or a ${env:NAME} or ${secret:name} reference."""
     is_local: bool = False
     """For OpenAICompatible: the endpoint runs on your own hardware and may see local-only text."""
+
+    @model_validator(mode="after")
+    def _endpoint_is_named(self) -> Self:
+        if self.provider == "OpenAICompatible" and not (self.base_url and self.model):
+            raise ValueError("the OpenAICompatible provider needs a BaseUrl and a Model")
+        return self
 
     @property
     def is_remote(self) -> bool:
@@ -60,9 +68,27 @@ class ClassificationSettings(Section):
     """Routes that score within this of the best one join in: the highest tier among them wins."""
     embed_prose_only: bool = True
     """Leave pasted code and logs out of the text that is matched."""
-    complexity_tiers: tuple[Share, ...] = (0.45, 0.65, 0.85)
+    embedded_tokens: Annotated[int, Field(ge=16, le=256)] = 48
+    """About how many tokens of a prompt are matched, taken from both ends. More is slower."""
+    local_only_passages: Annotated[int, Field(ge=1, le=10_000)] = 500
+    """While a route is local-only, each sentence is checked. A prompt with more than this stays local."""
+    complexity_tiers: Annotated[tuple[Share, ...], Field(max_length=HIGHEST_TIER - 1)] = (0.45, 0.65, 0.85)
     """The complexity from which a prompt needs tier 2, 3, 4 and so on."""
     complexity_short_circuit_threshold: Share = 0.9
     """From this complexity on, a prompt is not embedded, unless a route is local-only."""
     injected_tags: tuple[Tag, ...] = ("system-reminder", "environment_context")
     """Blocks in these tags come from the client program, not the person, and are not classified."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_with_the_starting_routes(cls, data: Any) -> Any:
+        """The starting no-route examples come only with these: they would fight a team's own routes."""
+        if not isinstance(data, dict):
+            return data
+        given = {str(key).replace("_", "").lower() for key in data}
+        if "routes" in given:
+            return data
+        from routing.starter import starting_routes, starting_unrouted  # It builds this module's Route.
+
+        unrouted = {} if "unroutedutterances" in given else {"UnroutedUtterances": starting_unrouted()}
+        return {"Routes": starting_routes(), **unrouted, **data}

@@ -1,0 +1,132 @@
+"""Measures prompts against one configuration's routes, and hands the measurements to the decision."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from routing.classification.complexity import complexity
+from routing.classification.decision import Decision, Measurements, Rules, decide, undecided
+from routing.classification.scorers import Examples, MaxSimilarity
+from routing.classification.text import embedded_text, passages
+from routing.classification.thresholds import default_threshold
+from routing.configuration.document import Configuration
+from routing.embeddings import Embed, Embedder, Vectors
+
+logger = logging.getLogger(__name__)
+
+# Rounded so that an utterance scores exactly 1, and the score shown is the score that decided.
+SCORE_DECIMALS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """What a prompt's text says before anything is embedded."""
+
+    complexity: float = 0.0
+    text: str = ""
+    passages: Sequence[str] = ()
+    skipped: bool = False
+    unchecked: bool = False
+
+
+class Classifier:
+    """Immutable once built, and safe to share between threads. Every method blocks.
+
+    Building embeds the utterances and fits the scorer. `vectors` stands in for the embedder there and in
+    `measure`, so that a caller can keep vectors between runs.
+    """
+
+    def __init__(self, config: Configuration, embedder: Embedder, vectors: Embed | None = None) -> None:
+        self.config, self.embedder = config, embedder
+        self.rules = Rules.of(config, default_threshold(config))
+        self._bulk_embed = vectors or embedder.embed
+        self._local_only = np.flatnonzero([route.local_only for route in config.routes])
+        self.examples = self._examples()
+        self._scorer = MaxSimilarity(self.examples)
+
+    def reconfigured(self, config: Configuration) -> "Classifier":
+        """A classifier for other routes or settings. The embedder stays, and sees only new utterances."""
+        known = dict(zip(self.examples.texts, self.examples.vectors, strict=True))
+        bulk_embed = self._bulk_embed
+
+        def vectors(texts: Sequence[str]) -> Vectors:
+            found = _vectors_of(texts, bulk_embed, known)
+            return np.array([found[text] for text in texts])
+
+        other = Classifier(config, self.embedder, vectors)
+        other._bulk_embed = bulk_embed
+        return other
+
+    def classify(self, prompt: str) -> Decision:
+        """Never raises for a failed embedder: a request still has to go somewhere."""
+        reading = self._read(prompt)
+        try:
+            measured = self._measure([reading], self.embedder.embed, {})
+        except Exception as error:  # Providers' libraries raise classes of their own.
+            logger.warning("A prompt could not be classified: %s", error)
+            return undecided(self.rules, reading.complexity)
+        return decide(self.rules, measured)[0]
+
+    def measure(self, prompts: Sequence[str], reuse: Measurements | None = None) -> Measurements:
+        """Exactly what `classify` decides on. `reuse` is an earlier measurement with the same embedder."""
+        readings = [self._read(prompt) for prompt in prompts]
+        return self._measure(readings, self._bulk_embed, reuse.vectors if reuse else {})
+
+    def embedded_text(self, prompt: str) -> str:
+        return embedded_text(prompt, self.config.embedded_tokens, self.config.embed_prose_only)
+
+    def _examples(self) -> Examples:
+        groups = [*(route.utterances for route in self.config.routes), self.config.unrouted_utterances]
+        texts = [self.embedded_text(utterance) for group in groups for utterance in group]
+        found = _vectors_of(texts, self._bulk_embed, {})
+        labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        return Examples(texts, np.array([found[text] for text in texts]), labels, len(groups))
+
+    def _read(self, prompt: str) -> _Reading:
+        if not (prompt := prompt.strip()):
+            return _Reading()
+        demand = complexity(prompt)
+        if len(self._local_only):
+            parts = passages(prompt, self.config.local_only_passages)
+            return _Reading(demand, self.embedded_text(prompt), parts or (), unchecked=parts is None)
+        if demand >= self.config.complexity_short_circuit_threshold:
+            return _Reading(demand, skipped=True)
+        return _Reading(demand, self.embedded_text(prompt))
+
+    def _measure(
+        self, readings: Sequence[_Reading], embed: Embed, known: Mapping[str, Vectors]
+    ) -> Measurements:
+        texts = (text for reading in readings if reading.text for text in (reading.text, *reading.passages))
+        vectors = _vectors_of(texts, embed, known)
+        scores = np.full((len(readings), self.examples.label_count), -1.0)
+        sensitivity = np.full((len(readings), len(self.config.routes)), -np.inf)
+        # One prompt at a time: a product of whole matrices rounds differently, and an evaluation has
+        # to get the very scores that a live request gets.
+        for row, reading in enumerate(readings):
+            if not reading.text:
+                continue
+            scores[row] = self._scorer.score(reading.text, vectors[reading.text])
+            if len(self._local_only):
+                parts = [self._scorer.score(part, vectors[part]) for part in reading.passages]
+                sensitivity[row, self._local_only] = np.max([scores[row], *parts], axis=0)[self._local_only]
+        scores = scores.round(SCORE_DECIMALS)
+        return Measurements(
+            scores=scores[:, :-1],
+            unrouted=scores[:, -1],
+            sensitivity=sensitivity.round(SCORE_DECIMALS),
+            complexity=np.array([reading.complexity for reading in readings]),
+            empty=np.array([not (reading.text or reading.skipped) for reading in readings], dtype=np.bool_),
+            skipped=np.array([reading.skipped for reading in readings], dtype=np.bool_),
+            unchecked=np.array([reading.unchecked for reading in readings], dtype=np.bool_),
+            vectors=vectors,
+        )
+
+
+def _vectors_of(texts: Iterable[str], embed: Embed, known: Mapping[str, Vectors]) -> dict[str, Vectors]:
+    """Each distinct text's vector, embedding in one call those that are not known."""
+    wanted = dict.fromkeys(texts)
+    missing = [text for text in wanted if text not in known]
+    fresh = dict(zip(missing, embed(missing), strict=True)) if missing else {}
+    return {text: fresh[text] if text in fresh else known[text] for text in wanted}
