@@ -1,1 +1,3 @@
 """Django settings for signing in."""
+
+AUTH_USER_MODEL = "accounts.Member"
