@@ -2,10 +2,59 @@
 
 import os
 import sys
+from difflib import get_close_matches
+from importlib import metadata
 
-from django.core.management import execute_from_command_line
+from config.supervisor import end_with_supervisor
+
+USAGE = """\
+Turnout sends each prompt to the cheapest model that can do the job.
+
+  turnout serve [--host H] [--port P]     Run the gateway, the portal and the background work
+  turnout init                            Make or upgrade the installation, and start nothing
+  turnout member add EMAIL --role ROLE    Print a one-time sign-in link (owner, admin or read-only)
+  turnout member token EMAIL              Print a new admin API token
+  turnout key add NAME                    Print a new gateway key
+  turnout config export                   Print the configuration as JSON
+  turnout config apply FILE               Check a configuration and put it in force
+
+  turnout web | worker | beat             Run one part of `serve` alone
+  turnout help COMMAND                    Show a command's options
+  turnout --version
+
+The installation lives in TURNOUT_DATA_DIR (default: ~/.turnout)."""
 
 
 def main() -> None:
+    end_with_supervisor()
+    arguments = sys.argv[1:]
+    if arguments in ([], ["help"], ["--help"], ["-h"]):
+        print(USAGE)
+    elif arguments in (["--version"], ["version"]):
+        print(f"turnout {_version()}")
+    else:
+        _run(arguments)
+
+
+def _version() -> str:
+    try:
+        return metadata.version("turnout")
+    except metadata.PackageNotFoundError:
+        return "(a checkout that is not installed)"
+
+
+def _run(arguments: list[str]) -> None:
+    import django
+    from django.core.management import execute_from_command_line, get_commands
+
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-    execute_from_command_line(["turnout", *sys.argv[1:]])
+    try:
+        django.setup()
+    except OSError as error:
+        sys.exit(f"Turnout cannot use {error.filename}: {error.strerror}. Check TURNOUT_DATA_DIR.")
+    commands = get_commands()
+    if arguments[0] != "help" and arguments[0] not in commands:
+        ours = [name for name, app in commands.items() if app == "config"]
+        guess = "".join(f" Did you mean {name}?" for name in get_close_matches(arguments[0], ours, n=1))
+        sys.exit(f"There is no command {arguments[0]!r}.{guess} `turnout help` lists them.")
+    execute_from_command_line(["turnout", *arguments])

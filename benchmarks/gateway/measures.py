@@ -1,0 +1,101 @@
+"""The three things measured: a row's speed, memory over many requests, and many streams open at once."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from benchmarks.gateway.load import Connection, WrongReply, drive, finish
+from benchmarks.gateway.process import CannotRun, Gateway
+from benchmarks.gateway.stub import WORDS, Stub
+from benchmarks.gateway.workloads import Workload
+
+LOCKSTEP_CHUNKS = 5
+MEMORY_SAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Speed:
+    rate: float
+    median_ms: float
+    cpu_ms: float
+    # The load generator and stub were near their own limit, so the gateway may be faster still.
+    lower_bound: bool
+
+
+async def speed(gateway: Gateway, workload: Workload, connections: int, seconds: float) -> Speed:
+    await gateway.prepare(workload)
+    sending = (gateway.target, workload.path, workload.bodies(gateway.model(workload)), workload.check)
+    # The first request may load half a program, so it does not count towards the warm-up's time.
+    await drive(gateway.target, workload.path, itertools.islice(sending[2], 1), workload.check, 1)
+    await drive(*sending, connections, seconds / 4)
+    alone = await drive(*sending, 1, seconds / 8)
+    cpu_before = gateway.cpu_seconds()
+    loaded = await drive(*sending, connections, seconds)
+    cpu = gateway.cpu_seconds() - cpu_before
+    if not loaded.latencies:
+        raise CannotRun("The prompts ran out during the warm-up. Give more of them, or fewer --seconds.")
+    return Speed(loaded.rate, alone.median * 1000, cpu / len(loaded.latencies) * 1000, loaded.own_load > 0.9)
+
+
+async def memory(gateway: Gateway, mix: Sequence[Workload], connections: int, requests: int) -> list[float]:
+    """Resident megabytes after each tenth of the requests, which are taken from `mix` in turn."""
+    await gateway.prepare(mix[0])
+    sources = itertools.cycle([workload.bodies(gateway.model(workload)) for workload in mix])
+    bodies = (next(source) for source in sources)
+    samples = []
+    for _ in range(MEMORY_SAMPLES):
+        share = itertools.islice(bodies, requests // MEMORY_SAMPLES)
+        await drive(gateway.target, mix[0].path, share, mix[0].check, connections)
+        samples.append(gateway.megabytes())
+    return samples
+
+
+@dataclass(frozen=True)
+class OpenStreams:
+    # The longest time that one chunk took to reach every client.
+    slowest_round_ms: float
+    megabytes: float
+
+
+async def open_streams(gateway: Gateway, workload: Workload, stub: Stub, count: int) -> OpenStreams:
+    """The stub sends a chunk only once every client has the one before, so one held back stalls the run."""
+    await gateway.prepare(workload)
+    bodies = workload.bodies(gateway.model(workload))
+    connections = [await Connection.open(gateway.target, workload.path) for _ in range(count)]
+
+    async def client(connection: Connection) -> None:
+        workload.check(await connection.post(next(bodies)))
+        gateway.target.answered += 1
+
+    async def until_all(counted: Callable[[], int], what: str) -> float:
+        started = time.perf_counter()
+        while (reached := counted()) < count:
+            for task in tasks:
+                if task.done():
+                    task.result()
+            if time.perf_counter() > started + 30:
+                raise WrongReply(f"only {reached} of {count} streams {what}")
+            await asyncio.sleep(0.005)
+        return (time.perf_counter() - started) * 1000
+
+    def having(word: str) -> Callable[[], int]:
+        return lambda: sum(word.encode() in connection.received for connection in connections)
+
+    held = stub.held = []
+    tasks = [asyncio.create_task(client(connection)) for connection in connections]
+    try:
+        await until_all(held.__len__, "reached the provider")
+        rounds = []
+        for number, word in enumerate(WORDS[:LOCKSTEP_CHUNKS], start=1):
+            stub.step()
+            rounds.append(await until_all(having(word), f"passed on chunk {number}"))
+        return OpenStreams(max(rounds), gateway.megabytes())
+    finally:
+        stub.release()
+        try:
+            await finish(tasks, lambda: gateway.target.answered)
+        finally:
+            for connection in connections:
+                connection.close()

@@ -1,0 +1,40 @@
+"""Making and upgrading the installation in the data folder."""
+
+import fcntl
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+
+from config.commands import has_pending_migrations
+from core.errors import Refused
+from routing.configuration import versions
+
+
+def initialise() -> None:
+    """Does only what is still to do. Of two at once, the second waits and then finds nothing left."""
+    with (settings.DATA_DIR / "init.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if has_pending_migrations():
+            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+        versions.store_first()
+
+
+@contextmanager
+def sole_server() -> Iterator[Callable[[str], object]]:
+    """Yields a function to record the server's address.
+
+    The system releases the lock however its holder ends, so none is ever stale.
+    """
+    with (settings.DATA_DIR / "serve.lock").open("a+") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise Refused(
+                f"Turnout is already running on {settings.DATA_DIR}, at {lock.read() or 'a port not yet open'}. "
+                "Stop it first, or give this one its own TURNOUT_DATA_DIR."
+            ) from None
+        lock.truncate(0)
+        yield lambda address: print(address, end="", file=lock, flush=True)

@@ -1,0 +1,100 @@
+"""The web process: its socket, and uvicorn's settings."""
+
+import errno
+import ipaddress
+import os
+import resource
+import socket
+from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import suppress
+
+from django.conf import settings
+
+from core.errors import Refused
+
+# How long answers under way may take to finish once the process is asked to stop.
+GRACE_SECONDS = 30
+# Longer than clients and load balancers keep an idle connection (up to 600 s). Whoever closes
+# first must be the client, or its next request races our close and fails.
+KEEP_ALIVE_SECONDS = 620
+BACKLOG = 4096
+
+
+def add_address_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="0.0.0.0 lets other machines in (default: 127.0.0.1)"
+    )
+    parser.add_argument("--port", type=_port, default=8000, help="0 takes any free port (default: 8000)")
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0 to 65535")
+    return int(text)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server(
+            (host.strip("[]"), port), family=family, backlog=BACKLOG, dualstack_ipv6=host == "::"
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Refused(
+                f"Port {port} on {host} is taken by another program. Stop it, or choose another port "
+                "with --port (for make: `make run PORT=...`)."
+            ) from None
+        raise Refused(f"Turnout cannot listen on {host}, port {port}: {error.strerror}.") from None
+
+
+def local_address(listener: socket.socket) -> str:
+    """The URL at which this machine reaches the socket."""
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = "127.0.0.1"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def run(listener: socket.socket) -> None:
+    import uvicorn
+
+    raise_open_file_limit()
+    if is_loopback(listener):
+        settings.ALLOWED_HOSTS.append(listener.getsockname()[0])
+    elif not os.environ.get("TURNOUT_ALLOWED_HOSTS"):
+        # Behind NAT or in a container there is no telling by which names others know this machine.
+        settings.ALLOWED_HOSTS.append("*")
+    # Clients on this machine have extra rights, so X-Forwarded-For counts only from named proxies.
+    proxies = os.environ.get("TURNOUT_TRUSTED_PROXIES", "")
+    config = uvicorn.Config(
+        "config.asgi:application",
+        loop="uvloop",
+        http="httptools",
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=bool(proxies),
+        forwarded_allow_ips=proxies,
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    uvicorn.Server(config).run(sockets=[listener])
+
+
+def raise_open_file_limit() -> None:
+    """A stream holds two sockets, and the usual soft limit is 256 or 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, yet may refuse more than 10,240.
+    for wanted in (65536, 10240):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard)
+            )
+            return
