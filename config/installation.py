@@ -33,7 +33,7 @@ def sole_server() -> Iterator[Callable[[str], object]]:
         except BlockingIOError:
             lock.seek(0)
             raise Refused(
-                f"Turnout is already running on {settings.DATA_DIR}, at {lock.read() or 'a port not yet open'}. "
+                f"Turnout is already running on {settings.DATA_DIR}, at {lock.read() or 'no port yet'}. "
                 "Stop it first, or give this one its own TURNOUT_DATA_DIR."
             ) from None
         lock.truncate(0)
