@@ -27,6 +27,8 @@ class Store(Protocol):
     async def add(self, table: Table, key: str, amount: int, seconds: float) -> int:
         """Adds atomically to a counter that starts at 0 and lasts `seconds` more, and returns the sum."""
 
+    async def close(self) -> None: ...
+
 
 class MemoryStore:
     """For one event loop. No method suspends, which makes each one atomic."""
@@ -61,6 +63,9 @@ class MemoryStore:
         total = (self._read(table, key) or 0) + amount
         self._write(table, key, total, seconds)
         return total
+
+    async def close(self) -> None:
+        self._tables.clear()
 
 
 def open_store() -> Store:

@@ -1,0 +1,123 @@
+"""Writes that must outlive a killed process, yet must not make a request wait for the database.
+
+`append` is one write to a file, which the operating system keeps whatever becomes of the process. `drain`
+later hands the rows to their writers in one transaction, and deletes the file. A process holds a lock on the
+file it appends to, so any unlocked file is finished or orphaned, and any process may drain it. A crash between
+commit and delete replays the file, so writers must ignore rows that they have already stored.
+"""
+
+import fcntl
+import logging
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, transaction
+
+logger = logging.getLogger(__name__)
+
+Writer = Callable[[list[Any]], None]
+
+# Keeps each transaction, and the memory it needs, small after an outage.
+_FILE_BYTES = 4 * 2**20
+
+_writers: dict[str, Writer] = {}
+_appending = threading.Lock()
+_draining = threading.Lock()
+_file: IO[bytes] | None = None
+
+
+def writer(kind: str) -> Callable[[Writer], Writer]:
+    """Registers the function that stores rows of this kind. Kinds are stored in the order they were registered.
+
+    Every process may meet every kind, so import the module from its app's `ready()`.
+    """
+
+    def register(function: Writer) -> Writer:
+        _writers[kind] = function
+        return function
+
+    return register
+
+
+def append(kind: str, row: Any) -> None:
+    global _file
+    line = orjson.dumps((kind, row), option=orjson.OPT_APPEND_NEWLINE)
+    with _appending:
+        _file = _file or _open()
+        try:
+            _file.write(line)
+            _file.flush()
+        except OSError:
+            # The next row must not follow a torn one.
+            _file = None
+            raise
+        if _file.tell() > _FILE_BYTES:
+            _close()
+
+
+def drain() -> None:
+    """Stores all that this process has appended, and all that dead processes left."""
+    with _draining:
+        with _appending:
+            _close()
+        for path in sorted(_folder().glob("*.jsonl")):
+            _drain_file(path)
+
+
+def _folder() -> Path:
+    return settings.DATA_DIR / "journal"
+
+
+def _open() -> IO[bytes]:
+    _folder().mkdir(exist_ok=True)
+    # It gets the name that `drain` looks for only once it is locked.
+    path = _folder() / f"{time.time_ns()}-{os.getpid()}.new"
+    file = path.open("ab")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    path.rename(path.with_suffix(".jsonl"))
+    return file
+
+
+def _close() -> None:
+    global _file
+    if _file:
+        _file.close()
+        _file = None
+
+
+def _drain_file(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not path.exists():
+                return
+            lines = file.readlines()
+            if not _stored(lines) and (rejected := [line for line in lines if not _stored([line])]):
+                path.with_suffix(".rejected").write_bytes(b"".join(rejected))
+            path.unlink()
+    except (BlockingIOError, FileNotFoundError):
+        return
+
+
+def _stored(lines: list[bytes]) -> bool:
+    """False if the rows themselves are at fault. An outage raises, and leaves the file for the next time."""
+    try:
+        rows = defaultdict(list)
+        for kind, row in map(orjson.loads, lines):
+            rows[kind].append(row)
+        with transaction.atomic():
+            for kind in sorted(rows, key=list(_writers).index):
+                _writers[kind](rows[kind])
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception as error:
+        logger.error("%d journal rows were not stored together: %s", len(lines), type(error).__name__)
+        return False
+    return True

@@ -1,0 +1,58 @@
+"""What the layers above tell the router: which models to leave out of what, and which to try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from core import changes
+from routing.models import SteeringList
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """A model is skipped for a route or, when `route` is None, for requests with tools."""
+
+    model: str
+    route: str | None
+    until: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A share of the plain first-turn matches of a route goes to this model first."""
+
+    route: str
+    model: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Steering:
+    exclusions: tuple[Exclusion, ...] = ()
+    trials: tuple[Trial, ...] = ()
+
+
+def publish_exclusions(exclusions: Sequence[Exclusion]) -> None:
+    _publish("exclusions", [vars(exclusion) for exclusion in exclusions])
+
+
+def publish_trials(trials: Sequence[Trial]) -> None:
+    _publish("trials", [vars(trial) for trial in trials])
+
+
+@transaction.atomic
+def _publish(name: str, items: list[dict]) -> None:
+    row, _ = SteeringList.objects.get_or_create(name=name, defaults={"items": []})
+    if row.items != items:
+        row.items = items
+        row.save()
+        changes.announce()
+
+
+def load() -> Steering:
+    lists = dict(SteeringList.objects.values_list("name", "items"))
+    return Steering(
+        exclusions=tuple(Exclusion(**item) for item in lists.get("exclusions", ())),
+        trials=tuple(Trial(**item) for item in lists.get("trials", ())),
+    )
