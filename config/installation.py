@@ -1,7 +1,7 @@
 """Making and upgrading the installation in the data folder."""
 
 import fcntl
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
@@ -22,19 +22,26 @@ def initialise() -> None:
 
 
 @contextmanager
-def sole_server() -> Iterator[Callable[[str], object]]:
-    """Yields a function to record the server's address.
-
-    The system releases the lock however its holder ends, so none is ever stale.
-    """
-    with (settings.DATA_DIR / "serve.lock").open("a+") as lock:
+def sole_server() -> Iterator[None]:
+    """The system releases the lock however its holder ends, so none is ever stale."""
+    with (settings.DATA_DIR / "serve.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            lock.seek(0)
             raise Refused(
-                f"Turnout is already running on {settings.DATA_DIR}, at {lock.read() or 'no port yet'}. "
+                f"Turnout is already running on {settings.DATA_DIR}, at {last_address()}. "
                 "Stop it first, or give this one its own TURNOUT_DATA_DIR."
             ) from None
-        lock.truncate(0)
-        yield lambda address: print(address, end="", file=lock, flush=True)
+        yield
+
+
+def remember_address(address: str) -> None:
+    (settings.DATA_DIR / "address").write_text(address)
+
+
+def last_address() -> str:
+    """The URL at which `serve` listens or last listened, for the links that commands print."""
+    try:
+        return (settings.DATA_DIR / "address").read_text()
+    except FileNotFoundError:
+        return "http://127.0.0.1:8000"

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import connection
 
 from config import starter, web, welcome
-from config.installation import initialise, sole_server
+from config.installation import initialise, remember_address, sole_server
 from config.supervisor import Child, supervise
 from routing.configuration.starter_model import offer_starter_model
 
@@ -19,8 +19,8 @@ from routing.configuration.starter_model import offer_starter_model
 def serve(host: str, port: int, *, with_starter: bool) -> None:
     if with_starter:
         starter.check_installed()
-    with sole_server() as publish_address, web.listen(host, port) as listener:
-        publish_address(web.local_address(listener))
+    with sole_server(), web.listen(host, port) as listener:
+        remember_address(web.local_address(listener))
         initialise()
         children = [
             Child(
