@@ -1,1 +1,4 @@
-urlpatterns: list = []
+from core.discovery import gather
+
+app_name = "api"
+urlpatterns = gather("api.endpoints", "urlpatterns")

@@ -1,1 +1,3 @@
-urlpatterns: list = []
+from core.discovery import gather
+
+urlpatterns = gather("frontend.pages", "urlpatterns")

@@ -1,0 +1,17 @@
+import { isDark } from "./portal.js";
+
+const reference = document.getElementById("reference");
+const followTheme = () => document.documentElement.classList.toggle("dark-mode", isDark());
+document.addEventListener("themechange", followTheme);
+followTheme();
+
+window.SwaggerUIBundle({
+  domNode: reference,
+  url: reference.dataset.schema,
+  defaultModelsExpandDepth: -1,
+  validatorUrl: null,
+  requestInterceptor(request) {
+    request.headers["X-CSRFToken"] = reference.dataset.csrf;
+    return request;
+  },
+});
