@@ -1,0 +1,168 @@
+"""A Chat provider's answer, read into a reply."""
+
+import re
+from typing import Any
+
+import orjson
+
+from protocols.errors import ApiError, ErrorKind, reported_error
+from protocols.outcome import StopReason, read_openai_usage
+from protocols.reply import Draft, Kind, Reader, Reply
+from protocols.sse import data_event
+from protocols.tools import parse_arguments, wrap_free_text
+from protocols.wire import Json, Protocol
+
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+_STOPS = {
+    "length": StopReason.LENGTH,
+    "model_length": StopReason.LENGTH,
+    "content_filter": StopReason.REFUSAL,
+}
+# Quotes inside a JSON string are escaped, so these match keys only.
+_OF_NOTE = re.compile(rb'"(?:finish_reason":\s*"|usage":\s*\{|tool_calls":\s*\[|error")')
+
+
+class ChatReader(Reader):
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._prose: Draft | None = None
+        self._calls: dict[Any, Draft] = {}
+        self._last_call: Draft | None = None
+        self._details: list[Json] = []
+
+    @staticmethod
+    def is_only_text(event: bytes) -> bool:
+        return event.endswith(b"}") and not _OF_NOTE.search(event)
+
+    def read_whole(self, document: Json) -> None:
+        self._read_envelope(document)
+        choice = document["choices"][0]
+        message = choice["message"]
+        if calls := message.get("tool_calls"):
+            message = message | {"tool_calls": [call | {"index": index} for index, call in enumerate(calls)]}
+        self._read_delta(message)
+        self._read_stop(choice)
+        self.finish()
+
+    def read_event(self, event: Json) -> None:
+        self._read_envelope(event)
+        for choice in event.get("choices") or ():
+            if not choice.get("index"):
+                if delta := choice.get("delta"):
+                    self._read_delta(delta)
+                self._read_stop(choice)
+
+    def finish(self) -> None:
+        # Providers want these back only in the middle of a tool loop.
+        if self._details and self._calls:
+            self._keep({"reasoning_details": self._details})
+        super().finish()
+
+    def _read_envelope(self, document: Json) -> None:
+        if document.get("error") or document.get("object") == "error":
+            raise reported_error(Protocol.CHAT, document)
+        if usage := document.get("usage"):
+            self.reply.usage = read_openai_usage(usage, "prompt_tokens", "completion_tokens")
+
+    def _read_stop(self, choice: Json) -> None:
+        if reason := choice.get("finish_reason"):
+            if reason == "error":
+                raise ApiError(ErrorKind.PROVIDER, "The provider ended its answer with an error.")
+            self.reply.stop = _STOPS.get(reason, StopReason.END)
+
+    def _read_delta(self, delta: Json) -> None:
+        for name in REASONING_FIELDS:
+            if thought := delta.get(name):
+                self._add_prose("reasoning", thought).state["field"] = name
+                break
+        if content := delta.get("content") or delta.get("refusal"):
+            if type(content) is list:
+                content = "".join(part.get("text", "") for part in content)
+            self._add_prose("text", content)
+        for detail in delta.get("reasoning_details") or ():
+            self._read_detail(detail)
+        for call in delta.get("tool_calls") or ():
+            self._read_call(call)
+        if delta.get("audio") or delta.get("function_call") or delta.get("images"):
+            self.reply.has_other_output = True
+
+    def _add_prose(self, kind: Kind, piece: str) -> Draft:
+        draft = self._prose
+        if draft is None or draft.kind != kind:
+            self._end_prose()
+            draft = self._prose = self.reply.begin(kind)
+        self.reply.extend(draft, piece)
+        return draft
+
+    def _end_prose(self) -> None:
+        if self._prose:
+            self.reply.end(self._prose)
+            self._prose = None
+
+    def _read_detail(self, detail: Json) -> None:
+        last = self._details[-1] if self._details else {}
+        if last.get("type") == detail.get("type") == "reasoning.text" and not last.get("signature"):
+            last |= detail | {"text": (last.get("text") or "") + (detail.get("text") or "")}
+        else:
+            self._details.append(dict(detail))
+
+    def _read_call(self, call: Json) -> None:
+        function = call.get("function") or call.get("custom") or {}
+        call_id, name, index = call.get("id"), function.get("name"), call.get("index")
+        draft = self._calls.get(index)
+        # Some providers give every call the same index, or none.
+        if draft is None or (call_id and name and call_id != draft.id):
+            draft = self._calls[index] = self._begin_call(call_id, name)
+        elif name and not draft.pieces and name != draft.name:
+            draft.name += name
+        if extra := call.get("extra_content"):
+            self._keep({"call": draft.id, "extra_content": extra})
+        arguments = function.get("arguments")
+        if "input" in function:
+            arguments = wrap_free_text(function["input"])
+        self.reply.extend(draft, orjson.dumps(arguments).decode() if type(arguments) is dict else arguments)
+
+    def _begin_call(self, call_id: str | None, name: str | None) -> Draft:
+        self._end_prose()
+        # Nothing in this protocol says that a call is over, except that its arguments are whole.
+        last = self._last_call
+        if last and last.text.strip() and parse_arguments(last.text) is not None:
+            self.reply.end(last)
+        self._last_call = self.reply.begin("call", call_id, name)
+        return self._last_call
+
+    def _keep(self, state: Json) -> None:
+        draft = self.reply.begin("reasoning")
+        draft.state = state
+        self.reply.end(draft)
+
+    def mend_whole(self, document: Json) -> bool:
+        mended = False
+        for choice in document["choices"]:
+            for call in choice["message"].get("tool_calls") or ():
+                if choice.get("finish_reason") in ("stop", None):
+                    choice["finish_reason"], mended = "tool_calls", True
+                if "function" in call and not call["function"].get("arguments"):
+                    call["function"]["arguments"], mended = "{}", True
+        return mended
+
+    def mend_event(self, event: Json, wants_usage: bool) -> bytes | None:
+        choices = event.get("choices")
+        if not choices:
+            return b"" if event.get("usage") and not wants_usage else None
+        choice = choices[0]
+        if (
+            not self._calls
+            or choice.get("index")
+            or choice.get("finish_reason") not in ("stop", "tool_calls")
+        ):
+            return None
+        empty = [index for index, draft in self._calls.items() if not draft.pieces]
+        if not empty and choice["finish_reason"] == "tool_calls":
+            return None
+        choice["finish_reason"] = "tool_calls"
+        if not empty:
+            return data_event(event)
+        filled = {"tool_calls": [{"index": index, "function": {"arguments": "{}"}} for index in empty]}
+        before = event | {"choices": [choice | {"finish_reason": None}], "usage": None}
+        return data_event(before) + data_event(event | {"choices": [choice | {"delta": filled}]})

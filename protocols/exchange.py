@@ -1,0 +1,148 @@
+"""One request sent to one model, and its answer on the way back to the client."""
+
+import orjson
+
+from protocols.dialects import DIALECTS
+from protocols.errors import ApiError, ErrorKind, read_provider_error
+from protocols.messages import Message
+from protocols.outcome import Outcome, StopReason, Usage
+from protocols.prompt import foreign_kinds
+from protocols.relays import UNREADABLE, PassingRelay, Relay, TranslatingRelay, unreadable
+from protocols.requests import ClientRequest
+from protocols.sse import EventSplitter
+from protocols.target import Fitting, Target
+from protocols.tools import parse_arguments
+from protocols.wire import ANTHROPIC_VERSION, Protocol
+
+__all__ = ["Exchange", "Outcome", "StopReason", "Target", "Usage"]
+
+LARGEST_STREAM = 256 * 2**20
+
+
+class Exchange:
+    """Leaves the request as it found it, so that a failover can make another exchange of it.
+
+    Raises ApiError if the answer would be wrong without something that cannot be carried to the target.
+    """
+
+    def __init__(self, request: ClientRequest, target: Target) -> None:
+        self._protocol = target.protocol
+        provider = DIALECTS[target.protocol]
+        survey = request.survey
+        fitting = Fitting(
+            target,
+            request.stream,
+            survey.max_output_tokens,
+            survey.max_output_field,
+            request.estimated_tokens,
+        )
+        self.headers = {"content-type": "application/json"}
+        if target.protocol is Protocol.MESSAGES:
+            self.headers |= {"anthropic-version": ANTHROPIC_VERSION, **request.forwarded_headers}
+        self._relay: Relay
+        if request.protocol is target.protocol:
+            document = provider.pass_through(request.document, survey, fitting)
+            self._relay = PassingRelay(request, target, [])
+        else:
+            prompt = request.prompt()
+            parts = (part for message in prompt.messages for part in message.parts)
+            for name in (*prompt.dropped, *foreign_kinds(parts)):
+                fitting.drop(name)
+            document = provider.write_prompt(prompt, fitting)
+            self._relay = TranslatingRelay(request, target, prompt.tools)
+        for name in sorted(target.unsupported_parameters):
+            fitting.remove(document, name)
+        self.body = orjson.dumps(document)
+        self.dropped = fitting.dropped
+        self.cache_seconds = fitting.cache_seconds
+        # Whether the client has been given the event that ends its stream.
+        self.done = False
+        self._splitter = EventSplitter()
+        self._received = 0
+        self._error: ApiError | None = None
+
+    def reply(self, body: bytes) -> bytes:
+        """The client's reply, given the provider's unstreamed one."""
+        try:
+            return self._relay.whole(body)
+        except UNREADABLE as error:
+            raise unreadable() from error
+
+    def feed(self, data: bytes) -> bytes:
+        """The client's next whole events, given the provider's next bytes.
+
+        Nothing is returned until the answer proper begins, so an early error still allows a failover.
+        """
+        if self._error:
+            raise self._error
+        if self.done:
+            return b""
+        self._received += len(data)
+        if self._received > LARGEST_STREAM:
+            raise ApiError(ErrorKind.PROVIDER, "The provider's stream is larger than 256 MiB.")
+        try:
+            self._relay.feed(self._splitter.split(data))
+        except ApiError as error:
+            self._error = error
+        except UNREADABLE:
+            self._error = unreadable()
+        if self._error and not self._relay.has_sent:
+            raise self._error
+        # The events before an error are still owed to the client; the next call raises it.
+        written = self._relay.take()
+        if self._error and not written:
+            raise self._error
+        self.done = self._relay.reply.finished
+        return written
+
+    def finish(self) -> bytes:
+        """The client's last events, once the provider has closed its stream. Raises if that came too soon."""
+        rest = self._splitter.rest()
+        if rest.startswith(b"{") and not self.done:
+            raise read_provider_error(self._protocol, 200, rest)
+        written = self.feed(rest + b"\n\n")
+        if self._error:
+            raise self._error
+        if self.done:
+            return written
+        if self._relay.reply.stop is None:
+            raise ApiError(ErrorKind.PROVIDER, "The provider's stream ended before the answer was complete.")
+        self._relay.finish()
+        self.done = True
+        return written + self._relay.take()
+
+    def fail(self, error: ApiError) -> bytes:
+        """Ends the client's stream with an error."""
+        if self.done:
+            return b""
+        self.done = True
+        writer = self._relay.own_writer()
+        writer.fail(error)
+        return writer.take()
+
+    def keep_alive(self) -> bytes:
+        writer = self._relay.own_writer()
+        writer.keep_alive()
+        return writer.take()
+
+    def outcome(self) -> Outcome:
+        """How it has gone so far; right after a disconnect or an error too."""
+        reply = self._relay.reply
+        calls = reply.calls()
+        # Arguments that were cut off are not the model's mistake.
+        malformed = reply.stop is StopReason.TOOL_CALLS and any(
+            not call.name or parse_arguments(call.text) is None for call in calls
+        )
+        usage = self._relay.usage()
+        said_something = reply.has_text or bool(calls) or (reply.has_other_output and usage.output_tokens > 0)
+        return Outcome(
+            usage=usage,
+            stop_reason=reply.stop,
+            tool_call_ids=tuple(call.id for call in calls),
+            malformed_tool_calls=malformed,
+            has_text=reply.has_text,
+            empty=reply.finished and not said_something,
+        )
+
+    def answer(self) -> Message:
+        return self._relay.full_reply().message()

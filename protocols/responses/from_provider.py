@@ -1,0 +1,105 @@
+"""A Responses provider's answer, read into a reply."""
+
+from protocols.errors import reported_error
+from protocols.outcome import StopReason, read_openai_usage
+from protocols.reply import Draft, Reader, Reply
+from protocols.responses.survey import CALL_KEYS
+from protocols.tools import wrap_free_text
+from protocols.wire import Json, Protocol
+
+_DELTAS = frozenset(
+    f"response.{name}.delta"
+    for name in (
+        "output_text",
+        "refusal",
+        "function_call_arguments",
+        "reasoning_summary_text",
+        "reasoning_text",
+    )
+)
+
+
+class ResponsesReader(Reader):
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._items: dict[int, Draft | None] = {}
+
+    @staticmethod
+    def is_only_text(event: bytes) -> bool:
+        return event.startswith(b"event: response.output_text.delta\n")
+
+    def read_whole(self, document: Json) -> None:
+        self._check(document)
+        for index, item in enumerate(document["output"]):
+            self._end(index, item)
+        self._read_ending(document)
+
+    def read_event(self, event: Json) -> None:
+        kind = event.get("type")
+        if kind in _DELTAS:
+            index = event.get("output_index", 0)
+            if index not in self._items and kind == "response.output_text.delta":
+                self._items[index] = self.reply.begin("text")
+            if draft := self._items[index]:
+                self.reply.extend(draft, event["delta"])
+        elif kind == "response.output_item.added":
+            self._items[event.get("output_index", 0)] = self._begin(event["item"])
+        elif kind == "response.output_item.done":
+            self._end(event.get("output_index", len(self._items)), event["item"])
+        elif kind == "response.reasoning_summary_part.added":
+            if (draft := self._items[event["output_index"]]) and draft.pieces:
+                self.reply.extend(draft, "\n\n")
+        elif kind in ("response.completed", "response.incomplete", "response.failed"):
+            response = event["response"]
+            self._check(response | {"status": kind.removeprefix("response.")})
+            for index, item in enumerate(response.get("output") or ()):
+                self._end(index, item)
+            self._read_ending(response)
+        elif kind == "error" or event.get("error"):
+            raise reported_error(Protocol.RESPONSES, {"error": event.get("error") or event})
+
+    def _check(self, response: Json) -> None:
+        if usage := response.get("usage"):
+            self.reply.usage = read_openai_usage(usage, "input_tokens", "output_tokens")
+        if response.get("error") or response.get("status") == "failed":
+            details = response.get("error") or {"message": "The provider failed to answer."}
+            raise reported_error(Protocol.RESPONSES, {"error": details})
+
+    def _read_ending(self, response: Json) -> None:
+        if response.get("status") == "incomplete":
+            filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
+            self.reply.stop = StopReason.REFUSAL if filtered else StopReason.LENGTH
+        self.finish()
+
+    def _begin(self, item: Json) -> Draft | None:
+        kind = item["type"]
+        if kind in CALL_KEYS:
+            return self.reply.begin("call", item.get("call_id"), item["name"])
+        if kind in ("message", "reasoning"):
+            return self.reply.begin("text" if kind == "message" else "reasoning")
+        self.reply.has_other_output = True
+        return None
+
+    def _end(self, index: int, item: Json) -> None:
+        if index not in self._items:
+            self._items[index] = self._begin(item)
+        draft = self._items[index]
+        if draft is None or draft.ended:
+            return
+        if item.get("encrypted_content"):
+            draft.state = {"id": item.get("id"), "encrypted_content": item["encrypted_content"]}
+        # A provider may send an item whole, with no deltas before it.
+        if not draft.pieces:
+            self.reply.extend(draft, _content(item))
+        self.reply.end(draft)
+
+
+def _content(item: Json) -> str | None:
+    match item["type"]:
+        case "function_call":
+            return item.get("arguments")
+        case "custom_tool_call":
+            return wrap_free_text(item.get("input") or "")
+        case "reasoning":
+            return "\n\n".join(part["text"] for part in item.get("summary") or item.get("content") or ())
+    return "".join(part.get("text") or part.get("refusal") or "" for part in item.get("content") or ())
