@@ -72,7 +72,8 @@ CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}
 
 # How long a job may go without a sign of life from its worker before another one takes it.
 JOB_CLAIM_SECONDS = float(os.environ.get("TURNOUT_JOB_CLAIM_SECONDS", 30))
-CELERY_BROKER_URL = "filesystem://"
+CELERY_BROKER_URL = "filesystem://localhost"
+CELERY_BROKER_TRANSPORT = "config.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "data_folder_in": str(BROKER_DIR),
     "data_folder_out": str(BROKER_DIR),

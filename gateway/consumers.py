@@ -1,0 +1,62 @@
+"""The model endpoints."""
+
+import asyncio
+
+import orjson
+
+from gateway.bodies import read_body
+from gateway.keyed import Call, KeyedConsumer
+from gateway.replies import Reply, send_json
+from protocols import listing
+from protocols.errors import ApiError, ErrorKind
+from protocols.requests import read_request
+from routing.configuration.document import STRATEGIES
+from routing.turns import Turn
+
+
+class Completions(KeyedConsumer):
+    async def serve(self, call: Call) -> None:
+        turn = Turn(call.client, call.is_remote, call.protocol, self.router.live.runtime)
+        reply = Reply(turn, call.receive, call.send)
+        try:
+            await reply.end(await self.router.serve(turn, self._plan(call, turn, reply), reply.write))
+        except asyncio.CancelledError:
+            if not reply.abandoned:
+                raise
+        finally:
+            reply.stop_watching()
+
+    async def _plan(self, call: Call, turn: Turn, reply: Reply) -> None:
+        body = await read_body(call.receive, call.headers)
+        reply.watch()
+        await self.router.plan(turn, read_request(call.protocol, body, call.headers), call.headers)
+
+
+class TokenCount(KeyedConsumer):
+    async def serve(self, call: Call) -> None:
+        request = read_request(call.protocol, await read_body(call.receive, call.headers), call.headers)
+        await send_json(call.send, 200, orjson.dumps({"input_tokens": request.count_tokens()}), [])
+
+
+class ModelList(KeyedConsumer):
+    async def serve(self, call: Call) -> None:
+        usable = [
+            offer.name
+            for offer in self.router.live.runtime.offers
+            if (offer.is_local or not call.client.local_only)
+            and (offer.serves_remote_clients or not call.is_remote)
+        ]
+        names = [*STRATEGIES, *usable]
+        wanted = call.scope["path"].removeprefix("/v1/models").strip("/")
+        if wanted and wanted not in names:
+            raise ApiError(ErrorKind.NOT_FOUND, f"There is no model named {wanted}.")
+        await send_json(
+            call.send, 200, listing.model_body(wanted) if wanted else listing.models_body(names), []
+        )
+
+
+class Unknown(KeyedConsumer):
+    async def serve(self, call: Call) -> None:
+        raise ApiError(
+            ErrorKind.NOT_FOUND, f"Turnout does not serve {call.scope['method']} {call.scope['path']}."
+        )

@@ -1,0 +1,119 @@
+"""Remembers, as hashes, which conversations, sessions and messages are local-only.
+
+Clients resend history, and agents quote it to subagents and in requests for titles and summaries. So a marked
+message is looked for inside every text of a request, ignoring letter case, spacing and punctuation.
+"""
+
+import string
+from collections import deque
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from core import journal
+from routing.models import LocalOnlyMark
+
+# In letters and digits. A shorter message would be found in unrelated text.
+SHORTEST_MESSAGE = 16
+
+_LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
+_NOISE = bytes(code for code in range(128) if not chr(code).isalnum())
+_SLOT_SHIFT = 10
+_BLOCK = 2**18
+
+
+def _letters(text: str) -> bytes:
+    # A message quoted inside JSON has its line breaks spelled out.
+    return text.encode().replace(b"\\n", b"").translate(_LOWER, _NOISE)
+
+
+def _number(hasher: Any) -> int:
+    return int.from_bytes(hasher.digest(), signed=True)
+
+
+def _openings(letters: bytes) -> np.ndarray:
+    """A 32-bit hash of the 16 bytes at each position."""
+    words: np.ndarray = np.ndarray((len(letters) - 7,), "<u8", letters, strides=(1,))
+    return (words[:-8] * np.uint64(0x9E3779B97F4A7C15) + words[8:]) * np.uint64(
+        0xC2B2AE3D27D4EB4F
+    ) >> np.uint64(32)
+
+
+class Marks:
+    """A process's copy of the marks. Its own additions hold at once, and reach the others through the database."""
+
+    def __init__(self) -> None:
+        self._digests: set[int] = set()
+        self._lengths: dict[int, tuple[int, ...]] = {}
+        self._slots = np.zeros(2**32 >> _SLOT_SHIFT, bool)
+        # Rows can commit out of order, so each load starts from where an earlier one ended.
+        self._loaded_up_to = deque([0], maxlen=8)
+
+    def __bool__(self) -> bool:
+        return bool(self._digests)
+
+    def has(self, name: str) -> bool:
+        return _number(blake2b(name.encode(), digest_size=8)) in self._digests
+
+    def mark(self, name: str) -> None:
+        self._add(_number(blake2b(name.encode(), digest_size=8)), None, None)
+
+    def mark_message(self, text: str, shortest: int = SHORTEST_MESSAGE) -> None:
+        letters = _letters(text)
+        if len(letters) >= shortest:
+            opening = int(_openings(letters[:SHORTEST_MESSAGE])[0])
+            self._add(_number(blake2b(letters, digest_size=8)), opening, len(letters))
+
+    def quoted_in(self, texts: Iterable[str]) -> bool:
+        if not self._lengths:
+            return False
+        letters = _letters("".join(texts))
+        # Text that repeats an opening endlessly would take quadratic time. Giving up errs on the side of privacy.
+        effort = 100 * len(letters) + 10**6
+        for start, lengths in self._possible_starts(letters):
+            hasher, hashed = blake2b(digest_size=8), 0
+            for length in lengths:
+                if start + length > len(letters):
+                    break
+                hasher.update(letters[start + hashed : start + length])
+                hashed = length
+                if _number(hasher) in self._digests:
+                    return True
+            if (effort := effort - hashed - 200) < 0:
+                return True
+        return False
+
+    def _possible_starts(self, letters: bytes) -> Iterator[tuple[int, tuple[int, ...]]]:
+        for offset in range(0, len(letters) - SHORTEST_MESSAGE + 1, _BLOCK):
+            openings = _openings(letters[offset : offset + _BLOCK + SHORTEST_MESSAGE - 1])
+            positions = np.flatnonzero(self._slots[(openings >> np.uint64(_SLOT_SHIFT)).view(np.int64)])
+            for position, opening in zip(positions.tolist(), openings[positions].tolist(), strict=True):
+                if lengths := self._lengths.get(opening):
+                    yield offset + position, lengths
+
+    def _add(self, digest: int, opening: int | None, length: int | None) -> None:
+        if digest not in self._digests:
+            journal.append("local-only", (digest, opening, length))
+            self.learn([(digest, opening, length)])
+
+    def learn(self, rows: Iterable[tuple[int, int | None, int | None]]) -> None:
+        for digest, opening, length in rows:
+            self._digests.add(digest)
+            if opening is not None and length is not None and length not in self._lengths.get(opening, ()):
+                self._lengths[opening] = tuple(sorted((*self._lengths.get(opening, ()), length)))
+                self._slots[opening >> _SLOT_SHIFT] = True
+
+    def fetch(self) -> list[tuple[int, int | None, int | None]]:
+        """The rows to `learn`. This reads the database, so it runs off the event loop."""
+        recent = LocalOnlyMark.objects.filter(id__gt=self._loaded_up_to[0]).order_by("id")
+        rows = list(recent.values_list("id", "digest", "opening", "length"))
+        self._loaded_up_to.append(rows[-1][0] if rows else self._loaded_up_to[-1])
+        return [row[1:] for row in rows]
+
+
+@journal.writer("local-only")
+def _store(rows: list[Any]) -> None:
+    marks = [LocalOnlyMark(digest=digest, opening=opening, length=length) for digest, opening, length in rows]
+    LocalOnlyMark.objects.bulk_create(marks, ignore_conflicts=True)

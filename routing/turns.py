@@ -1,0 +1,113 @@
+"""One request on its way through the router, and all that has been learned about it so far."""
+
+from dataclasses import dataclass, field
+from random import getrandbits
+from time import time
+
+from protocols.errors import ApiError
+from protocols.exchange import Exchange, Outcome
+from protocols.requests import ClientRequest
+from protocols.wire import Protocol
+from routing.budgets import Hold
+from routing.catalog import Offer
+from routing.choices import AUTO, Choice
+from routing.classification.decision import Decision
+from routing.conversations import NEW, Answered, Conversation, Floor
+from routing.runtime import Runtime
+from routing.selection import Ranking
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """A gateway key, or a part of Turnout that calls models, such as "(judge)"."""
+
+    name: str
+    local_only: bool = False
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+
+
+@dataclass(slots=True)
+class Turn:
+    client: Client
+    remote: bool
+    protocol: Protocol
+    runtime: Runtime
+    began: float = field(default_factory=time)
+    id: str = field(init=False)
+
+    # From planning.
+    request: ClientRequest | None = None
+    prompt: str = ""
+    prompt_hash: str = ""
+    # What a callout in the newest message chose, if it had one.
+    callout: Choice | None = None
+    choice: Choice = AUTO
+    decision: Decision | None = None
+    by_router: bool = False
+    conversation_key: str = ""
+    conversation: Conversation = NEW
+    floor: Floor = NEW.floor
+    first_turn: bool = False
+    # The turn that this one follows, repeats, or returns tool results for.
+    previous: Answered | None = None
+    # 1 the first time that the previous prompt comes again, 2 the second time, and so on.
+    repeats: int = 0
+    ranking: Ranking | None = None
+    trial_model: str | None = None
+
+    # From dispatch. `offer` and `exchange` are those of the latest attempt.
+    offer: Offer | None = None
+    exchange: Exchange | None = None
+    failovers: list[dict[str, str]] = field(default_factory=list)
+    # The models that were cooling down, or that failed on this request.
+    passed_over: list[str] = field(default_factory=list)
+    hold: Hold = field(default_factory=list)
+    budget_warning: str = ""
+    # Whether the latest attempt may have cost something.
+    billable: bool = False
+    called_at: float = 0
+    first_output_at: float | None = None
+
+    # From the end.
+    error: ApiError | None = None
+    cancelled: bool = False
+    outcome: Outcome | None = None
+    cost: float = 0
+    recorded: bool = False
+
+    def __post_init__(self) -> None:
+        self.id = f"{int(self.began * 1e6):014x}{getrandbits(72):018x}"
+
+    @property
+    def answered(self) -> bool:
+        return self.outcome is not None and not self.error and not self.cancelled
+
+    @property
+    def is_tool_result(self) -> bool:
+        return bool(self.request and self.request.is_tool_result)
+
+    @property
+    def task_id(self) -> str:
+        """The id of the turn that a person started, which for tool results is an earlier one."""
+        return self.previous.id if self.previous and self.is_tool_result else self.id
+
+    @property
+    def _got_first_choice(self) -> bool:
+        return self.ranking is not None and self.offer is self.ranking.candidates[0]
+
+    @property
+    def sticky(self) -> bool:
+        return self.ranking is not None and self.ranking.sticky and self._got_first_choice
+
+    @property
+    def selection(self) -> str:
+        return self.ranking.why if self.ranking and self._got_first_choice else ""
+
+    @property
+    def degraded(self) -> bool:
+        return bool(self.ranking and self.offer and self.ranking.is_degraded(self.offer))
+
+    @property
+    def on_trial(self) -> bool:
+        return self.offer is not None and self.offer.name == self.trial_model
