@@ -60,15 +60,19 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
+def further_allowed_host(bound: str, operator_named_hosts: bool) -> str:
+    # Behind NAT or in a container there is no telling by which names others know this machine.
+    if not ipaddress.ip_address(bound).is_loopback and not operator_named_hosts:
+        return "*"
+    return f"[{bound}]" if ":" in bound else bound
+
+
 def run(listener: socket.socket) -> None:
     import uvicorn
 
     raise_open_file_limit()
-    if is_loopback(listener):
-        settings.ALLOWED_HOSTS.append(listener.getsockname()[0])
-    elif not os.environ.get("TURNOUT_ALLOWED_HOSTS"):
-        # Behind NAT or in a container there is no telling by which names others know this machine.
-        settings.ALLOWED_HOSTS.append("*")
+    named = bool(os.environ.get("TURNOUT_ALLOWED_HOSTS"))
+    settings.ALLOWED_HOSTS.append(further_allowed_host(listener.getsockname()[0], named))
     # Clients on this machine have extra rights, so X-Forwarded-For counts only from named proxies.
     proxies = os.environ.get("TURNOUT_TRUSTED_PROXIES", "")
     config = uvicorn.Config(

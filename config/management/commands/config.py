@@ -7,6 +7,7 @@ from typing import Any
 from accounts.audit import Actor
 from config.commands import TurnoutCommand
 from core.errors import Refused
+from core.uploads import parse_json
 from routing.configuration import versions
 
 
@@ -30,24 +31,7 @@ class Command(TurnoutCommand):
 
 
 def _read(file: str) -> object:
-    def without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-        fields: dict[str, object] = {}
-        for name, value in pairs:
-            if name in fields:
-                raise Refused(f"{file} gives {name!r} twice in one object, so one of them would be lost.")
-            fields[name] = value
-        return fields
-
     try:
-        content = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        return json.loads(content, object_pairs_hook=without_repeats)
+        return parse_json(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
     except OSError as error:
         raise Refused(f"{file} cannot be read: {error.strerror}.") from None
-    except json.JSONDecodeError as error:
-        raise Refused(
-            f"{file} is not JSON: line {error.lineno}, column {error.colno}: {error.msg}."
-        ) from None
-    except UnicodeDecodeError as error:
-        raise Refused(f"{file} is not UTF-8 text (byte {error.start + 1}). Save it as UTF-8.") from None
-    except (RecursionError, ValueError):
-        raise Refused(f"{file} is nested too deeply, or holds a number that is too long.") from None
