@@ -3,6 +3,8 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest
 
+from accounts.audit import Actor, record
+
 
 class Adapter(DefaultAccountAdapter):
     error_messages = {
@@ -13,6 +15,10 @@ class Adapter(DefaultAccountAdapter):
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def login(self, request: HttpRequest, user: Any) -> None:
+        super().login(request, user)
+        record(Actor.of(user), "member.sign-in", user.email, address=self.get_client_ip(request))
 
     def add_message(self, *args: Any, **kwargs: Any) -> None:
         """Signing in needs no announcement."""

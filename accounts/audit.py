@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import QuerySet
+
 from accounts.models import AuditEntry, Member
 
 
@@ -30,3 +32,15 @@ def record(actor: Actor, action: str, target: str = "", **detail: Any) -> None:
     AuditEntry.objects.create(
         actor=actor.name, token=actor.token, action=action, target=target, detail=detail
     )
+
+
+def entries(actor: str = "", action: str = "", target: str = "") -> QuerySet[AuditEntry]:
+    """Newest first. `target` matches any part, and an empty filter matches all."""
+    filters = {"actor": actor, "action": action, "target__icontains": target}
+    return AuditEntry.objects.filter(**{name: value for name, value in filters.items() if value}).order_by(
+        "-id"
+    )
+
+
+def values_of(column: str) -> list[str]:
+    return list(AuditEntry.objects.order_by(column).values_list(column, flat=True).distinct()[:500])

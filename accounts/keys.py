@@ -14,13 +14,17 @@ from accounts.validation import check_fields
 from core import changes
 from core.errors import Invalid, NotFound
 
-__all__ = ["change_key", "create_key", "digest", "live_key", "live_keys", "revoke_key"]
+__all__ = ["change_key", "create_key", "digest", "listed", "live_key", "live_keys", "revoke_key"]
 
 SETTINGS = ("local_only", "requests_per_minute", "tokens_per_minute")
 
 
 def live_keys() -> QuerySet[GatewayKey]:
     return GatewayKey.objects.filter(revoked_at=None)
+
+
+def listed(*, revoked: bool) -> QuerySet[GatewayKey]:
+    return GatewayKey.objects.filter(revoked_at__isnull=not revoked).order_by("-id")
 
 
 def live_key(key_id: int, *, lock: bool = False) -> GatewayKey:

@@ -1,6 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.db.models import Model
 
+from accounts.models import Member
 from core.errors import Invalid
 
 
@@ -13,3 +14,10 @@ def check_fields(row: Model, *names: str) -> None:
     for name in names:
         if not str(getattr(row, name)).isprintable():
             raise Invalid({name: "Use printable characters only."})
+
+
+def clean_email(email: str) -> str:
+    """Addresses are stored and compared in lower case."""
+    member = Member(email=email.strip().lower())
+    check_fields(member, "email")
+    return member.email

@@ -93,6 +93,9 @@ on("click", "[data-theme-toggle]", () => {
   announceTheme();
 });
 
+// A page that shows a new secret answers a POST. This makes a reload fetch the page, and not post again.
+if (document.querySelector("[data-shown-once]")) history.replaceState(null, "", location.href);
+
 let unreachable = null;
 document.addEventListener("htmx:sendError", () => (unreachable = showFailure("Turnout cannot be reached.")));
 document.addEventListener("htmx:afterOnLoad", () => unreachable?.remove());

@@ -1,0 +1,38 @@
+import json
+from typing import Any
+
+from accounts import audit
+from accounts.access import Rule
+from frontend.views import Page
+
+
+class AuditLog(Page):
+    access = Rule.MANAGE
+    template_name = "team/audit.html"
+    title = "Audit log"
+
+    def context(self) -> dict[str, Any]:
+        filters = {name: self.request.GET.get(name, "").strip() for name in ("actor", "action", "target")}
+        page = self.paged(audit.entries(**filters))
+        return {
+            "page": page,
+            "rows": [(entry, _in_words(entry.detail)) for entry in page.rows],
+            "filters": filters,
+            "filtered": any(filters.values()),
+            "actors": audit.values_of("actor"),
+            "actions": audit.values_of("action"),
+        }
+
+
+def _in_words(detail: dict[str, Any]) -> str:
+    return " · ".join(
+        f"{name.replace('_', ' ')}: {_plain(value)}" for name, value in detail.items() if value != ""
+    )
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
