@@ -1,0 +1,198 @@
+"""What feedback says: labels for tuning, shares for reports, and the marks on activity entries."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from feedback.models import Feedback, Grading, Kind, Rating
+from routing.activity import first_id_at
+from routing.classification.decision import Reason
+from routing.models import Activity
+from routing.usage import Selection, Usage
+
+# Choosing another model says what the person wanted, not that this one failed.
+FAILURES = [kind for kind in Kind if kind is not Kind.OVERRIDDEN]
+
+
+@dataclass(frozen=True)
+class Label:
+    """A prompt needs at least `tier`. Any higher tier meets that too."""
+
+    prompt: str
+    tier: int
+    weight: float
+    kinds: frozenset[str]
+    local_only: bool
+    # How many decisions on this prompt drew feedback, and when the latest did.
+    decisions: int
+    at: datetime
+
+
+def labels(since: datetime, *, feedback_weight: float, judge_weight: float) -> list[Label]:
+    """One label for each prompt that drew feedback and is stored whole.
+
+    The judge's weight applies to a prompt that only the judge labelled; at 0, its labels are ignored. A turn that
+    the conversation's floor decided is left out, since its own words did not choose its tier.
+    """
+    items = Feedback.objects.filter(
+        decision_id__gte=first_id_at(since),
+        decision__preview_cut=False,
+        decision__preview_masked=False,
+        decision__task="",
+    ).exclude(Q(decision__preview="") | Q(decision__reason=Reason.CONVERSATION_FLOOR))
+    if not judge_weight:
+        items = items.exclude(kind=Kind.GRADED_LOW)
+    columns = ("decision_id", "decision__local_only", "kind", "needed_tier", "weight", "created_at")
+    by_prompt = defaultdict(list)
+    for prompt, *item in items.order_by("decision_id").values_list("decision__preview", *columns):
+        by_prompt[prompt].append(item)
+
+    found = []
+    for prompt, rows in by_prompt.items():
+        decisions, local_only, kinds, tiers, weights, times = zip(*rows, strict=True)
+        usual = judge_weight if set(kinds) == {Kind.GRADED_LOW} else feedback_weight
+        weight = max(usual if own is None else own for own in weights)
+        found.append(
+            Label(
+                prompt, max(tiers), weight, frozenset(kinds), any(local_only), len(set(decisions)), max(times)
+            )
+        )
+    return found
+
+
+@dataclass
+class Tally:
+    """Decisions, how many of them drew feedback, and how many drew each kind."""
+
+    turns: int = 0
+    with_feedback: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.turns + other.turns, self.with_feedback + other.with_feedback, self.kinds + other.kinds
+        )
+
+    @property
+    def share(self) -> float | None:
+        return min(1, self.with_feedback / self.turns) if self.turns else None
+
+    @property
+    def kinds_in_words(self) -> str:
+        plural = {Kind.TOOL_ERRORS: "with tool errors", Kind.EMPTY_REPLY: "with an empty reply"}
+        ordered = sorted(self.kinds.items(), key=lambda item: (-item[1], item[0]))
+        return ", ".join(f"{count} {plural.get(Kind(kind), Kind(kind).label)}" for kind, count in ordered)
+
+    def __str__(self) -> str:
+        kinds = f" ({self.kinds_in_words})" if self.kinds else ""
+        return f"{self.with_feedback} of {self.turns} turns drew feedback{kinds}"
+
+
+def decisions(since: datetime, until: datetime | None = None) -> QuerySet[Activity]:
+    """The answered turns that the router decided, without the tool-result turns that followed them."""
+    entries = Activity.objects.filter(
+        id__gte=first_id_at(since), by_router=True, task="", outcome=Activity.Outcome.ANSWERED
+    )
+    return entries.filter(id__lt=first_id_at(until)) if until else entries
+
+
+def drew_feedback(kinds: Iterable[str] = FAILURES) -> Exists:
+    """For `filter` or `annotate` on activity entries."""
+    return Exists(Feedback.objects.filter(decision=OuterRef("pk"), kind__in=list(kinds)))
+
+
+def tallies(
+    entries: QuerySet[Activity], *columns: str, kinds: Iterable[str] = FAILURES
+) -> dict[tuple, Tally]:
+    """Feedback on some `decisions`, grouped by columns of Activity. It reads them all, so it is not for pages."""
+    found: dict[tuple, Tally] = defaultdict(Tally)
+    for *group, turns in entries.order_by().values_list(*columns, "by_router").annotate(Count("pk")):
+        found[tuple(group[:-1])].turns = turns
+    items = Feedback.objects.filter(Exists(entries.filter(pk=OuterRef("decision"))), kind__in=list(kinds))
+    rows = items.values_list("decision_id", "kind", *(f"decision__{column}" for column in columns))
+    _count(found, ((decision, kind, tuple(group)) for decision, kind, *group in rows))
+    return dict(found)
+
+
+def _count(into: Mapping[tuple, Tally], items: Iterable[tuple[str, str, tuple]]) -> None:
+    seen: dict[str, set[str]] = {}
+    for decision, kind, group in items:
+        tally, kinds = into[group], seen.setdefault(decision, set())
+        tally.with_feedback += not kinds
+        tally.kinds[kind] += kind not in kinds
+        kinds.add(kind)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Feedback of every kind, by route and model."""
+
+    cells: Mapping[tuple, Tally]
+
+    @property
+    def total(self) -> Tally:
+        return sum(self.cells.values(), Tally())
+
+    def by(self, dimension: str) -> dict[str, Tally]:
+        """For "route" or "model", the highest share first."""
+        groups: dict[str, Tally] = defaultdict(Tally)
+        for names, tally in self.cells.items():
+            groups[names[dimension == "model"]] += tally
+        counted = [(name, tally) for name, tally in groups.items() if tally.turns]
+        return dict(sorted(counted, key=lambda item: (-(item[1].share or 0), item[0])))
+
+
+def shares(selection: Selection, usage: Usage) -> Shares:
+    """`usage` is that of `selection`. Its totals spare this from reading the activity log."""
+    cells: dict[tuple, Tally] = defaultdict(Tally)
+    for (model, route, _), totals in usage.cells.items():
+        cells[route, model].turns += totals.decisions
+    items = Feedback.objects.filter(
+        decision_id__gte=first_id_at(selection.period.start),
+        decision_id__lt=first_id_at(selection.period.end),
+        **selection.columns,
+    )
+    per_kind = {kind: Count("decision", distinct=True, filter=Q(kind=kind)) for kind in Kind.values}
+    for route, model, drew, *counts in items.values_list("route", "model").annotate(
+        drew=Count("decision", distinct=True), **per_kind
+    ):
+        tally = cells[route, model]
+        tally.with_feedback, tally.kinds = drew, +Counter(dict(zip(per_kind, counts, strict=True)))
+    return Shares(dict(cells))
+
+
+FILTERS = {"any": "any feedback", **dict(Kind.choices), "graded": "graded", "ThumbsUp": "thumbs up"}
+
+
+def having(name: str) -> Q:
+    """A condition on activity entries, for one of `FILTERS`."""
+    rows: QuerySet = Feedback.objects.all() if name == "any" else Feedback.objects.filter(kind=name)
+    if name == "graded":
+        rows = Grading.objects.exclude(grade=None)
+    elif name == "ThumbsUp":
+        rows = Rating.objects.filter(is_up=True)
+    return Q(id__in=rows.values("activity_id"))
+
+
+@dataclass
+class Reviewed:
+    """An activity entry with all that was said about it."""
+
+    entry: Activity
+    feedback: list[Feedback] = field(default_factory=list)
+    grading: Grading | None = None
+    rating: Rating | None = None
+
+
+def reviewed(entries: Sequence[Activity]) -> list[Reviewed]:
+    found = {entry.id: Reviewed(entry) for entry in entries}
+    for item in Feedback.objects.filter(activity_id__in=found).order_by("id"):
+        found[item.activity_id].feedback.append(item)
+    for grading in Grading.objects.filter(pk__in=found):
+        found[grading.pk].grading = grading
+    for rating in Rating.objects.filter(pk__in=found):
+        found[rating.pk].rating = rating
+    return list(found.values())

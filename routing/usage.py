@@ -1,0 +1,157 @@
+"""What was used and spent, read from the hourly and daily totals."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import QuerySet, Sum
+
+from routing.activity import SUMS
+from routing.configuration.document import Configuration, Model
+from routing.models import UsageTotal
+from routing.pricing import Prices
+
+# What users call each dimension, and its column.
+DIMENSIONS = {"model": "model", "route": "route", "key": "client"}
+PERIODS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "12 months"}
+DEFAULT_PERIOD = "30d"
+
+_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Period:
+    """Whole hours or whole days (UTC), from `start` up to but not including `end`."""
+
+    start: datetime
+    end: datetime
+    step: timedelta = _DAY
+
+    @classmethod
+    def named(cls, name: str, now: datetime) -> "Period":
+        """One of `PERIODS`, ending with the hour or day under way."""
+        hour = now.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+        step, last = (_HOUR, hour) if name.endswith("h") else (_DAY, hour.replace(hour=0))
+        return cls(last + step - step * int(name[:-1]), last + step, step)
+
+    @property
+    def span(self) -> str:
+        return UsageTotal.Span.HOUR if self.step == _HOUR else UsageTotal.Span.DAY
+
+    def starts(self) -> list[datetime]:
+        return [self.start + self.step * n for n in range((self.end - self.start) // self.step)]
+
+
+@dataclass(slots=True)
+class Totals:
+    requests: int = 0
+    failed: int = 0
+    estimated: int = 0
+    decisions: int = 0
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    duration_ms: int = 0
+    cost: float = 0
+
+    @classmethod
+    def of(cls, parts: Iterable["Totals"]) -> "Totals":
+        parts = list(parts)
+        return cls(**{name: sum([getattr(part, name) for part in parts]) for name in SUMS})
+
+    @property
+    def failure_rate(self) -> float | None:
+        return self.failed / self.requests if self.requests else None
+
+    @property
+    def mean_duration_ms(self) -> int | None:
+        return round(self.duration_ms / self.requests) if self.requests else None
+
+    def cost_at(self, prices: Prices) -> float:
+        read, written = self.cache_read_tokens, self.cache_write_tokens
+        return prices.cost(self.input_tokens - read - written, self.output_tokens, read=read, written=written)
+
+
+@dataclass(frozen=True)
+class Saving:
+    """What was spent, against sending the same tokens to the strongest model at today's prices."""
+
+    model: str
+    baseline: float
+    amount: float
+
+    @property
+    def share(self) -> float:
+        return self.amount / self.baseline
+
+
+@dataclass(frozen=True)
+class Usage:
+    # By model, route and key, in the order of `DIMENSIONS`.
+    cells: Mapping[tuple[str, ...], Totals]
+
+    @property
+    def total(self) -> Totals:
+        return Totals.of(self.cells.values())
+
+    def by(self, dimension: str) -> dict[str, Totals]:
+        """The costliest first."""
+        place, groups = list(DIMENSIONS).index(dimension), defaultdict(list)
+        for names, totals in self.cells.items():
+            groups[names[place]].append(totals)
+        sums = [(name, Totals.of(parts)) for name, parts in groups.items()]
+        return dict(sorted(sums, key=lambda item: (-item[1].cost, -item[1].requests, item[0])))
+
+    def saving(self, config: Configuration) -> Saving | None:
+        """Turnout's own calls count as spend, but not toward the baseline: without it they would not be made."""
+        if not (model := _strongest(config)):
+            return None
+        by_key = self.by("key")
+        clients = Totals.of(totals for key, totals in by_key.items() if not key.startswith("("))
+        baseline = clients.cost_at(Prices.of(model))
+        spent = sum(totals.cost for totals in by_key.values())
+        return Saving(model.name, baseline, baseline - spent) if baseline else None
+
+
+def _strongest(config: Configuration) -> Model | None:
+    """The cheapest of the highest tier, so that the saving is not flattered."""
+    enabled = [model for model in config.models if model.enabled]
+    return min(enabled, key=lambda model: (-model.tier, Prices.of(model).typical_turn()), default=None)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A period, narrowed to one name in any of the `DIMENSIONS`."""
+
+    period: Period
+    only: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {DIMENSIONS[dimension]: name for dimension, name in self.only.items()}
+
+    def _rows(self) -> QuerySet[UsageTotal]:
+        period = self.period
+        return UsageTotal.objects.filter(
+            span=period.span, start__gte=period.start, start__lt=period.end, **self.columns
+        )
+
+    def usage(self) -> Usage:
+        rows = self._rows().values_list(*DIMENSIONS.values()).annotate(*map(Sum, SUMS))
+        return Usage({row[:3]: Totals(**dict(zip(SUMS, row[3:], strict=True))) for row in rows})
+
+    def series(self, dimension: str, measure: str) -> dict[str, list[float]]:
+        """For each name, one of `SUMS` at each of the period's `starts()`."""
+        places = {start: place for place, start in enumerate(self.period.starts())}
+        lines: dict[str, list[float]] = defaultdict(lambda: [0] * len(places))
+        rows = self._rows().values_list("start", DIMENSIONS[dimension]).annotate(Sum(measure))
+        for start, name, value in rows:
+            lines[name][places[start]] = value
+        return dict(lines)
+
+    def records(self) -> Iterable[tuple]:
+        """Start, key, model, connector, route and then `SUMS`, oldest first."""
+        columns = ("start", "client", "model", "connector", "route")
+        return self._rows().order_by(*columns).values_list(*columns, *SUMS).iterator()
