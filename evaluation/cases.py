@@ -57,7 +57,12 @@ class Case:
         return cls(*values)
 
     def as_json(self) -> dict[str, Any]:
-        optional = {"route": self.route, "localOnly": self.local_only, "note": self.note, "sample": self.sample}
+        optional = {
+            "route": self.route,
+            "localOnly": self.local_only,
+            "note": self.note,
+            "sample": self.sample,
+        }
         return {"prompt": self.prompt, "tier": self.tier} | {k: v for k, v in optional.items() if v}
 
     def is_private(self, local_only_routes: frozenset[str]) -> bool:

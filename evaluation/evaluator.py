@@ -52,7 +52,9 @@ def measure(
     """The scores that the gateway would get for these first messages."""
     parts, vectors = [], {}
     for start in range(0, max(1, len(prompts)), _BATCH):
-        batch = [typed_text(prompt, classifier.config.injected_tags) for prompt in prompts[start : start + _BATCH]]
+        batch = [
+            typed_text(prompt, classifier.config.injected_tags) for prompt in prompts[start : start + _BATCH]
+        ]
         part = classifier.measure(batch, reuse)
         parts.append(replace(part, vectors={}))
         if keep_vectors:
@@ -76,7 +78,9 @@ class RoutingEvaluator:
         given, private = list(cases), local_only_routes(self.config)
         remote = self.config.embeddings.is_remote
         kept = [case for case in given if not (remote and case.is_private(private))]
-        measured = measure(self.classifier, [case.prompt for case in kept], None, progress, keep_vectors=False)
+        measured = measure(
+            self.classifier, [case.prompt for case in kept], None, progress, keep_vectors=False
+        )
         utterances = {_plain(text) for text in self.classifier.examples.texts}
         copied = [_plain(self.classifier.embedded_text(case.prompt)) in utterances for case in kept]
         return PreparedEvaluation(kept, measured, np.array(copied, dtype=np.bool_), len(given) - len(kept))

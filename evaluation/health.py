@@ -160,7 +160,9 @@ class RouteHealthAnalyzer:
             route, other = (self._names[self._owner[index]] for index in pair)
             texts = tuple(self._texts[index] for index in pair)
             if route == other:
-                yield Finding("Duplicate", route, f"Two utterances of {route} are almost the same.", None, texts)
+                yield Finding(
+                    "Duplicate", route, f"Two utterances of {route} are almost the same.", None, texts
+                )
             else:
                 yield Finding("Conflict", route, f"{route} and {other} share an utterance.", other, texts)
 
@@ -176,7 +178,9 @@ class RouteHealthAnalyzer:
     def _thin_routes(self) -> Iterator[Finding]:
         for name, size in zip(self._names, self._sizes, strict=True):
             if size < FEWEST_UTTERANCES:
-                message = f"{name} has {size} of the {FEWEST_UTTERANCES} utterances that a route needs at least."
+                message = (
+                    f"{name} has {size} of the {FEWEST_UTTERANCES} utterances that a route needs at least."
+                )
                 yield Finding("FewUtterances", name, message)
 
     def _pairs(self, vectors: Vectors, shares: Floats) -> list[RoutePair]:
@@ -190,5 +194,7 @@ class RouteHealthAnalyzer:
         for index in np.argsort(-similarity, kind="stable")[:MOST_PAIRS]:
             one, two = present[ones[index]], present[twos[index]]
             share = round(float(max(shares[one, two], shares[two, one])), 4)
-            pairs.append(RoutePair(self._names[one], self._names[two], round(float(similarity[index]), 4), share))
+            pairs.append(
+                RoutePair(self._names[one], self._names[two], round(float(similarity[index]), 4), share)
+            )
         return pairs

@@ -89,7 +89,9 @@ def lesson(evaluator: RoutingEvaluator, given: Iterable[Case], progress: Progres
 
     def decided_with(learned: Sequence[int], rows: Integers) -> Outcomes:
         other = classifier.reconfigured(with_utterances(config, additions(learned)))
-        return decide_all(other.rules, measure(other, [cases[row].prompt for row in rows], keep_vectors=False))
+        return decide_all(
+            other.rules, measure(other, [cases[row].prompt for row in rows], keep_vectors=False)
+        )
 
     reasons = [why_not(row) for row in range(len(cases))]
     learned = [row for row, reason in enumerate(reasons) if reason is None]

@@ -28,7 +28,9 @@ class Needs:
         return cls(
             np.array([case.tier for case in cases], dtype=np.intp),
             np.array([case.local_only for case in cases], dtype=np.bool_),
-            np.array([columns.get((case.route or "").lower(), UNKNOWN_ROUTE) for case in cases], dtype=np.intp),
+            np.array(
+                [columns.get((case.route or "").lower(), UNKNOWN_ROUTE) for case in cases], dtype=np.intp
+            ),
         )
 
     def correct(self, tier: Integers, local_only: Flags) -> Flags:

@@ -64,7 +64,9 @@ def _decoded(content: str | bytes) -> str:
         return content.decode("utf-8-sig") if isinstance(content, bytes) else content.removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Invalid({f"line {line}": 'this is not UTF-8 text; save the file as UTF-8 ("CSV UTF-8")'}) from None
+        raise Invalid(
+            {f"line {line}": 'this is not UTF-8 text; save the file as UTF-8 ("CSV UTF-8")'}
+        ) from None
 
 
 def _cases(entries: Iterable[Entry]) -> Iterator[Case]:

@@ -119,7 +119,11 @@ def rate_of(hits: Flags) -> Rate:
 
 
 def report(rules: Rules, prepared: PreparedEvaluation) -> EvaluationReport:
-    cases, needs, given = prepared.cases, Needs.of(prepared.cases, rules), decide_all(rules, prepared.measured)
+    cases, needs, given = (
+        prepared.cases,
+        Needs.of(prepared.cases, rules),
+        decide_all(rules, prepared.measured),
+    )
     correct, leaked = needs.correct(given.tier, given.local_only), needs.leaked(given.local_only)
     low, high = given.tier < needs.tier, given.tier > needs.tier
     named, on_route = needs.route != ANY_ROUTE, needs.route == given.route
@@ -144,6 +148,8 @@ def report(rules: Rules, prepared: PreparedEvaluation) -> EvaluationReport:
         confusion=confusion.tolist(),
         misrouted=misses(leaked, low & ~leaked, high & ~leaked),
         wrong_route=misses(correct & named & ~on_route),
-        unknown_routes=sorted({str(cases[row].route) for row in np.flatnonzero(needs.route == UNKNOWN_ROUTE)}),
+        unknown_routes=sorted(
+            {str(cases[row].route) for row in np.flatnonzero(needs.route == UNKNOWN_ROUTE)}
+        ),
         left_out=prepared.left_out,
     )
