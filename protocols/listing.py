@@ -1,7 +1,7 @@
 """Model lists: ours for clients, and reading a provider's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
@@ -24,6 +24,7 @@ class ListedModel:
     id: str
     context_window: int | None = None
     max_output_tokens: int | None = None
+    entry: Json = field(default_factory=dict, compare=False)  # As the provider wrote it.
 
 
 def model_body(name: str) -> bytes:
@@ -59,4 +60,4 @@ def read_models(body: bytes) -> list[ListedModel]:
 def _listed(entry: Any) -> ListedModel:
     window = max(tokens(entry, name) for name in _WINDOW_FIELDS)
     output = tokens(entry, "max_tokens") or tokens(entry, "max_completion_tokens")
-    return ListedModel(str(entry["id"]), window or None, output or None)
+    return ListedModel(str(entry["id"]), window or None, output or None, entry)
