@@ -121,7 +121,12 @@ class Activity(models.Model):
             models.Index(fields=["model", "id"]),
             models.Index(fields=["client", "id"]),
             models.Index(fields=["reason", "id"]),
-            models.Index(fields=["conversation"]),
+            models.Index(fields=["tier", "id"]),
+            models.Index(fields=["conversation", "id"]),
+            *(
+                models.Index(fields=["id"], condition=models.Q(**{flag: True}), name=f"activity_{flag}")
+                for flag in ("local_only", "degraded", "trial", "sticky")
+            ),
             models.Index(
                 fields=["outcome", "id"], condition=~models.Q(outcome="answered"), name="unanswered"
             ),
