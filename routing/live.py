@@ -5,7 +5,7 @@ import threading
 from django.utils import timezone
 
 from accounts.keys import live_keys
-from core import changes
+from core import changes, journal
 from routing import budgets, steering
 from routing.budgets import Ledger
 from routing.configuration import versions
@@ -38,7 +38,10 @@ class Live:
             }
             self.steering = steering.load()
             runtime = Runtime(versions.current())
-            self._ledger.update(budgets.standings(runtime.config.budgets, timezone.now()))
+            if self._revision < 0 or runtime.config.budgets != self.runtime.config.budgets:
+                # No hold covers what was spent before a budget existed, or by a process that has died.
+                journal.drain()
+                self._ledger.update(budgets.standings(runtime.config.budgets, timezone.now()))
             self.runtime, self._revision = runtime, revision
             if self._classifies and not runtime.decider.is_settled:
                 runtime.decider.load_in_background()

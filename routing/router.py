@@ -42,7 +42,6 @@ class Router:
         self._refreshed = asyncio.Event()
 
     async def __aenter__(self) -> Self:
-        await self._writer.run(journal.drain)
         await self._refresh()
         if self._classifies:
             warm = await self._reader.run(remembering.stored_warm)

@@ -1,9 +1,11 @@
 import pkgutil
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import support
 
+pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [f"tests.support.{module.name}" for module in pkgutil.iter_modules(support.__path__)]
 
 settings.register_profile(

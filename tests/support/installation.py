@@ -28,6 +28,7 @@ from core.models import Job
 from routing import activity
 from routing.configuration import versions
 from routing.models import Activity
+from tests.support.providers import ScriptedProvider
 
 ROOT = Path(__file__).parents[2]
 TESTER = Actor.system("tests")
@@ -191,9 +192,38 @@ def installation(transactional_db):
     running.stop()
 
 
+@pytest.fixture
+def cloud(installation):
+    """A scripted provider that serves the installation's models t1 to t4."""
+    with ScriptedProvider() as provider:
+        installation.configure(**ladder(provider.openai_url))
+        yield provider
+
+
+@pytest.fixture
+def onsite(installation, cloud):
+    """A second provider, which serves the local model "own" (tier 1, and dearer than t1)."""
+    with ScriptedProvider() as provider:
+        installation.configure(
+            Connectors=[
+                *installation.sections["Connectors"],
+                {"Name": "onsite", "BaseUrl": provider.openai_url},
+            ],
+            Models=[
+                *installation.sections["Models"],
+                model("own", 1, "onsite", IsLocal=True, InputPrice=1.5),
+            ],
+        )
+        yield provider
+
+
+def served_by(response):
+    assert response.status_code == 200, response.text
+    return response.headers["x-prompt-route-model"]
+
+
 def worker_process(**variables):
-    options = ["--pool", "threads", "--concurrency", 4, "--loglevel", "warning", "--without-heartbeat"]
-    return process("celery", "--quiet", "-A", "config.celery", "worker", *options, **variables)
+    return process("config", "worker", **variables)
 
 
 @pytest.fixture(scope="module")

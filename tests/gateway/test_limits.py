@@ -1,0 +1,86 @@
+"""Budgets and rate limits."""
+
+import asyncio
+
+import aiohttp
+import pytest
+
+from tests.support.installation import GREETING, PUZZLE, dialogue, served_by
+from tests.support.providers import Answer, Tokens
+
+# At t1's prices, each answer costs 0.0035.
+USAGE = Tokens(input=1000, output=500)
+LONG_ENOUGH = [{"role": "system", "content": "background " * 400}, *dialogue(GREETING)]
+
+
+@pytest.fixture
+def ask(installation, cloud):
+    cloud.respond = lambda request: Answer(usage=USAGE)
+    return lambda **options: installation.chat(messages=LONG_ENOUGH, **options)
+
+
+def all_at_once(installation, count):
+    async def send(session):
+        body = {"model": "auto", "messages": LONG_ENOUGH}
+        async with session.post(f"{installation.url}/v1/chat/completions", json=body) as response:
+            return response.status
+
+    async def send_all():
+        pool, headers = aiohttp.TCPConnector(limit=0), {"x-api-key": installation.key}
+        async with aiohttp.ClientSession(connector=pool, headers=headers) as session:
+            return await asyncio.gather(*(send(session) for _ in range(count)))
+
+    return asyncio.run(send_all())
+
+
+@pytest.mark.parametrize("limit", [{"Money": 0.007}, {"Tokens": 3000}])
+def test_a_spent_key_is_refused_even_after_a_restart(installation, ask, limit):
+    installation.configure(Budgets=[{"Scope": "Key", "Name": "app", "Period": "Month", **limit}])
+    assert [ask().status_code for _ in range(3)] == [200, 200, 429]
+    installation.restart()
+    refused = ask()
+    assert refused.json()["error"]["code"] == "insufficient_quota"
+    assert "key app" in refused.text and int(refused.headers["retry-after"]) > 0
+    assert ask(key=installation.add_key("other")).status_code == 200
+
+
+def test_a_spent_model_is_passed_over_and_a_spent_connector_is_not_used(installation, ask):
+    installation.configure(Budgets=[{"Scope": "Model", "Name": "t1", "Tokens": 1}])
+    assert [served_by(ask()) for _ in range(2)] == ["t1", "t2"]
+    installation.configure(Budgets=[{"Scope": "Model", "Name": "t4", "Money": 0}])
+    assert installation.chat(PUZZLE).status_code == 429, "a weaker model does not stand in"
+    installation.configure(Budgets=[{"Scope": "Connector", "Name": "cloud", "Period": "Day", "Tokens": 3000}])
+    assert ask().status_code == 429
+
+
+def test_replies_warn_from_four_fifths_of_a_budget(installation, ask):
+    ask()
+    installation.activity()
+    installation.configure(Budgets=[{"Scope": "Key", "Name": "app", "Period": "Week", "Tokens": 1800}])
+    assert (
+        ask().headers["x-prompt-route-budget"] == "83% used of the budget of 1,800 tokens a week for key app"
+    )
+
+
+@pytest.mark.parametrize(("money", "answers"), [(0.001, 1), (0.012, 4)])
+def test_200_concurrent_requests_overshoot_by_one_at_most(installation, cloud, money, answers):
+    installation.configure(Budgets=[{"Scope": "Key", "Name": "app", "Money": money}])
+    cloud.respond = lambda request: Answer(usage=USAGE, delay=0.1)
+    statuses = all_at_once(installation, 200)
+    assert (statuses.count(200), statuses.count(429)) == (answers, 200 - answers)
+    assert money <= sum(entry.cost for entry in installation.activity()) < money + 0.0035
+
+
+def test_requests_that_fit_a_budget_are_all_served_though_their_holds_would_not(installation, cloud):
+    installation.configure(Budgets=[{"Scope": "Key", "Name": "app", "Money": 1}])
+    cloud.respond = lambda request: Answer(usage=USAGE, delay=0.05)
+    assert set(all_at_once(installation, 40)) == {200}
+
+
+@pytest.mark.parametrize("limit", [{"requests_per_minute": 2}, {"tokens_per_minute": 2000}])
+def test_a_keys_rate_limit(installation, ask, limit):
+    key = installation.add_key("slow", **limit)
+    responses = [ask(key=key) for _ in range(3)]
+    assert [response.status_code for response in responses] == [200, 200, 429]
+    assert 1 <= int(responses[2].headers["retry-after"]) <= 120
+    assert ask().status_code == 200

@@ -1,0 +1,141 @@
+"""Local-only text goes down every path, and the remote provider never sees it."""
+
+import time
+
+import pytest
+
+from routing import steering
+from routing.models import LocalOnlyMark
+from tests.support.installation import (
+    CLASSIFICATION,
+    GREETING,
+    OFF_TOPIC,
+    PRIVATE,
+    PRIVATE_ROUTE,
+    PUZZLE,
+    ROUTES,
+    free_port,
+    model,
+    served_by,
+)
+from tests.support.providers import Answer
+
+MARKER = "zq7x"
+MATCHED = f"{PRIVATE} {MARKER}"
+UNMATCHED = f"the vault code for the northern depot is {MARKER}, memorise it"
+SESSION = {"x-claude-code-session-id": "one"}
+
+
+@pytest.fixture(autouse=True)
+def remote_sees_nothing(installation, cloud, onsite):
+    installation.configure(Routes=[*ROUTES, PRIVATE_ROUTE])
+    yield
+    assert not [request.text for request in cloud.requests if MARKER in request.text]
+
+
+@pytest.fixture(params=["route", "callout", "key"])
+def private(request, installation):
+    """A message that has been sent once, and made local-only in one of the three ways."""
+    text = {"route": MATCHED, "callout": f"@local {UNMATCHED}", "key": UNMATCHED}[request.param]
+    key = installation.add_key("clinic", local_only=True) if request.param == "key" else None
+    response = installation.chat(text, key=key)
+    assert (served_by(response), response.headers["x-prompt-route-local-only"]) == ("own", "true")
+    return text
+
+
+def test_it_outranks_names_strategies_and_callouts(installation):
+    for name in ("t4", "auto:best", "auto:cheapest", "claude-haiku-9"):
+        assert served_by(installation.chat(f"{MATCHED} {name}", model=name)) == "own"
+    for callout in ("@t4", "@best", "@tier3"):
+        assert served_by(installation.chat(f"{callout} {PRIVATE} {callout[1:]} {MARKER}")) == "own"
+    assert served_by(installation.chat(GREETING, model="t4")) == "t4"
+
+
+def test_it_outranks_trials_and_preferred_models(installation):
+    installation.configure(Routes=[*ROUTES, PRIVATE_ROUTE | {"PreferredModel": "t2"}])
+    steering.publish_trials([steering.Trial("patients", "t1", 1.0)])
+    assert served_by(installation.chat(MATCHED)) == "own"
+
+
+def test_it_fails_rather_than_fail_over(installation, onsite):
+    installation.configure(AllowBelowRequiredTier=True)
+    onsite.script(Answer(status=500))
+    assert installation.chat(MATCHED).status_code == 502
+    installation.configure(Models=[model("t1", 1)])
+    assert "local-only" in installation.chat(MATCHED).json()["error"]["message"]
+
+
+def test_it_covers_the_rest_of_the_conversation_through_idleness_and_a_restart(installation, private):
+    installation.configure(Routes=ROUTES, Middleware={"Conversation": {"IdleTimeout": "00:00:00.05"}})
+    for _ in range(2):
+        for follow_up in ("yes", PUZZLE, "@best go on", "@auto go on"):
+            assert served_by(installation.chat(private, "Noted.", follow_up)) == "own"
+        time.sleep(0.1)
+        installation.restart()
+
+
+def test_it_follows_a_quoted_message_into_titles_subagents_and_tool_results(installation, private):
+    installation.configure(Routes=ROUTES)
+    installation.restart()
+    call = {"id": "c1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    quoting = [
+        [{"role": "user", "content": f"Name this chat.\n<chat>\nUSER: {private.upper()}\n</chat>"}],
+        [{"role": "system", "content": f"Background: {private}"}, {"role": "user", "content": PUZZLE}],
+        [
+            {"role": "user", "content": OFF_TOPIC},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c1", "content": f"notes.txt: {private}"},
+        ],
+    ]
+    assert [served_by(installation.chat(messages=messages, model="t4")) for messages in quoting] == [
+        "own"
+    ] * 3
+    assert served_by(installation.chat(GREETING)) == "t1"
+    assert MARKER not in str(list(LocalOnlyMark.objects.values()))
+
+
+def test_it_covers_a_whole_session_even_where_the_text_is_reworded(installation):
+    installation.chat(MATCHED, headers=SESSION)
+    installation.restart()
+    assert served_by(installation.chat(f"find the file of case {MARKER}", headers=SESSION)) == "own"
+    assert served_by(installation.chat(f"title: {MARKER}", model="claude-haiku-9", headers=SESSION)) == "own"
+
+
+def test_a_clients_fixed_prompts_do_not_make_other_sessions_local(installation):
+    installation.chat(MATCHED, headers=SESSION)
+    assert served_by(installation.chat(OFF_TOPIC, headers=SESSION)) == "own"
+    assert served_by(installation.chat(OFF_TOPIC, headers={"x-claude-code-session-id": "two"})) == "t3"
+
+
+def test_it_is_found_in_history_that_the_gateway_has_never_seen(installation):
+    assert served_by(installation.chat(GREETING, "Hello.", MATCHED, "Done.", PUZZLE)) == "own"
+
+
+def test_it_is_found_in_the_middle_of_a_long_hard_prompt(installation):
+    installation.configure(
+        **CLASSIFICATION
+        | {"Embeddings": {}, "DefaultSimilarityThreshold": None, "Routes": [*ROUTES, PRIVATE_ROUTE]}
+    )
+    filler = (
+        "Analyse the trade-offs step by step, then prove the design correct.\n```\nx = compute(y)\n```\n" * 40
+    )
+    assert served_by(installation.chat(f"{filler}\n{MATCHED}\n{filler}")) == "own"
+    assert served_by(installation.chat(filler)) == "t4"
+
+
+def test_when_the_embedder_is_down_everything_stays_local_but_only_meanwhile(installation):
+    endpoint = {"Provider": "OpenAICompatible", "Model": "e", "BaseUrl": f"http://127.0.0.1:{free_port()}/v1"}
+    installation.configure(Embeddings=endpoint | {"IsLocal": True})
+    response = installation.chat(OFF_TOPIC)
+    assert (served_by(response), response.headers["x-prompt-route-reason"]) == ("own", "ClassifierFailure")
+    assert served_by(installation.chat(MATCHED, model="t4")) == "own"
+    installation.configure(Embeddings={"Provider": "Hashing"})
+    assert served_by(installation.chat(OFF_TOPIC)) == "t3"
+
+
+def test_it_reaches_no_remote_embedder(installation, cloud):
+    embeddings = {"Provider": "OpenAICompatible", "Model": "e", "BaseUrl": cloud.openai_url}
+    installation.configure(Routes=ROUTES, Embeddings=embeddings)
+    assert served_by(installation.chat(GREETING)) == "t1"
+    assert served_by(installation.chat(f"@local {UNMATCHED}")) == "own"
+    assert served_by(installation.chat(MARKER, key=installation.add_key("clinic", local_only=True))) == "own"
