@@ -147,6 +147,6 @@ def _totals(rows: list[dict[str, Any]]) -> dict[tuple, list[float]]:
             sum([row["by_router"] and not row["task"] and row["outcome"] == "answered" for row in members]),
             *(sum([row[name] for row in members]) for name in _SUMMED),
         ]
-        for key in (("hour", hour, *group), ("day", hour // 86400 * 86400, *group)):
-            totals[key] = [a + b for a, b in zip(totals.get(key, [0] * len(sums)), sums, strict=True)]
+        for total in (("hour", hour, *group), ("day", hour // 86400 * 86400, *group)):
+            totals[total] = [a + b for a, b in zip(totals.get(total, [0] * len(sums)), sums, strict=True)]
     return totals

@@ -73,7 +73,7 @@ def period_bounds(period: str, now: datetime) -> tuple[datetime, datetime]:
 
 
 def standings(budgets: Sequence[Budget], now: datetime) -> list[Standing]:
-    totals = {}
+    totals: dict[tuple[str, str, str], tuple[float, int]] = {}
     for scope, period in {(budget.scope, budget.period) for budget in budgets}:
         rows = UsageTotal.objects.filter(span="day", start__gte=period_bounds(period, now)[0])
         sums = rows.values_list(_COLUMNS[scope]).annotate(

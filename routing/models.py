@@ -38,7 +38,8 @@ class ConfigVersion(StoredConfiguration):
 
     def save(self, **options: Any) -> None:
         """History is immutable: saving a version a second time is an integrity error."""
-        super().save(**options | {"force_insert": True})
+        options["force_insert"] = True
+        super().save(**options)
 
     @property
     def diff(self) -> list[dict[str, Any]]:

@@ -5,8 +5,9 @@ from hypothesis import HealthCheck, settings
 
 from tests import support
 
-pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [f"tests.support.{module.name}" for module in pkgutil.iter_modules(support.__path__)]
+# They import each other, which would otherwise come before pytest has prepared them.
+pytest.register_assert_rewrite(*pytest_plugins)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
