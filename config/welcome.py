@@ -3,6 +3,7 @@
 import json
 import socket
 
+from django.conf import settings
 from django.db import transaction
 
 from accounts import keys
@@ -18,9 +19,9 @@ _REQUEST = {"model": "auto", "stream": True, "messages": [{"role": "user", "cont
 
 def greeting(listener: socket.socket, *, starter_is_loading: bool) -> str:
     """Until there is an owner, each call replaces the one-time link and the quickstart key."""
-    address = web.local_address(listener)
+    address = settings.PUBLIC_URL or web.local_address(listener)
     lines = ["", f"Turnout is running. The portal is at {address}"]
-    if not web.is_loopback(listener):
+    if not (settings.PUBLIC_URL or web.is_loopback(listener)):
         lines.append("Other machines can reach it too, over plain HTTP: use this machine's name or address.")
     link = first_owner_link()
     if link:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
-from benchmarks.gateway.process import ROOT, Gateway, run
+from benchmarks.gateway.process import ROOT, CannotRun, Gateway, run
 from benchmarks.gateway.workloads import NAMED_MODEL, Workload
 
 # What the download of the embedding model may need.
@@ -64,9 +64,12 @@ class Turnout(Gateway):
     async def is_ready(self) -> bool:
         try:
             async with aiohttp.request("GET", f"http://127.0.0.1:{self.port}/readyz") as reply:
-                return reply.status == 200
+                status = (await reply.json())["status"]
         except aiohttp.ClientConnectionError:
             return False
+        if status == "degraded":
+            raise CannotRun(f"Turnout has no classifier, which would flatter it:\n{self.log_tail()}")
+        return status == "ready"
 
     async def prepare(self, workload: Workload) -> None:
         if self._keeps_local_only == workload.names_model:
