@@ -69,7 +69,8 @@ _RESTATED = re.compile(
     r"|quer[ií]a decir|quise decir|te pedi)\b"
 )
 _STILL_FAILING = re.compile(
-    r"\b(?:still (?:fail(?:s|ing)|broken|crash(?:es|ing)|not working|(?:doesnt|does not|wont) (?:work|compile|build|run)"
+    r"\b(?:still (?:fail(?:s|ing)|broken|crash(?:es|ing)|not working"
+    r"|(?:doesnt|does not|wont) (?:work|compile|build|run)"
     r"|(?:get(?:ting)?|see(?:ing)?|gives|throws) (?:\w+ ){0,3}(?:error|exception)s?)|^(?:still )?(?:the )?same error"
     r"|nog steeds (?:kapot|fout|stuk|(?:een|dezelfde) fout\w*)|faalt nog"
     r"|immer noch (?:kaputt|falsch|fehl|(?:ein|der gleiche|derselbe|den gleichen|denselben) fehler)"

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
@@ -11,7 +12,8 @@ from feedback.models import Feedback, Grading, Kind, Rating
 from routing.activity import first_id_at
 from routing.classification.decision import Reason
 from routing.models import Activity
-from routing.usage import Selection, Usage
+from routing.searching import Search
+from routing.usage import Selection, Usage, public_name
 
 # Choosing another model says what the person wanted, not that this one failed.
 FAILURES = [kind for kind in Kind if kind is not Kind.OVERRIDDEN]
@@ -140,7 +142,7 @@ class Shares:
         """For "route" or "model", the highest share first."""
         groups: dict[str, Tally] = defaultdict(Tally)
         for names, tally in self.cells.items():
-            groups[names[dimension == "model"]] += tally
+            groups[public_name(dimension, names[dimension == "model"])] += tally
         counted = [(name, tally) for name, tally in groups.items() if tally.turns]
         return dict(sorted(counted, key=lambda item: (-(item[1].share or 0), item[0])))
 
@@ -167,8 +169,12 @@ def shares(selection: Selection, usage: Usage) -> Shares:
 FILTERS = {"any": "any feedback", **dict(Kind.choices), "graded": "graded", "ThumbsUp": "thumbs up"}
 
 
-def having(name: str) -> Q:
-    """A condition on activity entries, for one of `FILTERS`."""
+def search(feedback: str | None = None, **filters: Any) -> Search:
+    """A search of the activity log that can also ask for one of `FILTERS`."""
+    return Search(**filters, also=[_having(feedback)] if feedback else [])
+
+
+def _having(name: str) -> Q:
     rows: QuerySet = Feedback.objects.all() if name == "any" else Feedback.objects.filter(kind=name)
     if name == "graded":
         rows = Grading.objects.exclude(grade=None)
@@ -185,6 +191,18 @@ class Reviewed:
     feedback: list[Feedback] = field(default_factory=list)
     grading: Grading | None = None
     rating: Rating | None = None
+
+    @property
+    def grade(self) -> int | None:
+        return self.grading.grade if self.grading else None
+
+    @property
+    def grade_note(self) -> str | None:
+        return (self.grading.note or None) if self.grading and self.grade else None
+
+    @property
+    def thumb(self) -> str | None:
+        return ("up" if self.rating.is_up else "down") if self.rating else None
 
 
 def reviewed(entries: Sequence[Activity]) -> list[Reviewed]:

@@ -1,7 +1,6 @@
 """`POST /v1/feedback`: an application's thumbs up or down on one of its own requests."""
 
 import asyncio
-import re
 
 import orjson
 from channels.db import database_sync_to_async
@@ -13,9 +12,8 @@ from gateway.keyed import Call, KeyedConsumer
 from gateway.replies import send_json
 from protocols.errors import ApiError, ErrorKind, invalid
 from protocols.shapes import need, read_object
-from routing import activity
+from routing import activity, searching
 
-_ID = re.compile(r"[0-9a-f]{32}")
 # A request that another process answered is stored within a fraction of a second.
 _PAUSES = (0.3, 0.7, 1)
 
@@ -24,7 +22,7 @@ class Ratings(KeyedConsumer):
     async def serve(self, call: Call) -> None:
         body = read_object(await read_body(call.receive, call.headers))
         request_id, rating = need(body, "id", str), need(body, "rating", str)
-        if not _ID.fullmatch(request_id):
+        if not searching.ID.fullmatch(request_id):
             raise invalid("id", "must be the X-Prompt-Route-Id of a reply")
         if rating not in ("up", "down"):
             raise invalid("rating", 'must be "up" or "down"')

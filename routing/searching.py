@@ -4,50 +4,61 @@ A single filter is read from its index. For several, or for text, one page looks
 entries of the narrowest filter, and says where the next page goes on.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Case, Q, QuerySet, When
+from django.db.models.functions import Left
+from django.db.models.lookups import IContains
 
+from core.errors import Invalid, NotFound
 from routing.activity import first_id_at
 from routing.models import Activity
+from routing.redaction import PREVIEW_LENGTH, preview
+from routing.usage import DIMENSIONS, columns
 
+ID = re.compile(r"[0-9a-f]{32}")
 REACH = 25_000
-FLAGS = {"local_only": "Local-only", "degraded": "Degraded", "trial": "Trial", "sticky": "Sticky"}
+FLAGS = ("local-only", "degraded", "trial", "sticky")
 
 
 @dataclass(frozen=True)
 class Search:
-    """None means any. An empty route or model finds the entries that have none."""
+    """None means any."""
 
     route: str | None = None
     model: str | None = None
-    client: str | None = None
+    key: str | None = None
     reason: str | None = None
     tier: int | None = None
     conversation: str | None = None
     outcome: str | None = None
     flag: str | None = None
-    text: str | None = None
+    # Text in the start of the prompt, or an entry's id.
+    q: str | None = None
     since: datetime | None = None
     until: datetime | None = None
     # From the layers above; each must be answerable from an index.
     also: Sequence[Q] = ()
 
     def _indexed(self) -> list[Q]:
-        names = ("route", "model", "client", "reason", "tier", "conversation")
-        conditions = [Q(**{name: value}) for name in names if (value := getattr(self, name)) is not None]
+        equal = columns({name: getattr(self, name) for name in DIMENSIONS})
+        equal |= {name: value for name in ("reason", "tier", "conversation") if (value := getattr(self, name))}
+        conditions = [Q(**{name: value}) for name, value in equal.items()]
         if self.flag:
-            conditions.append(Q(**{self.flag: True}))
+            conditions.append(Q(**{self.flag.replace("-", "_"): True}))
         if self.outcome and self.outcome != Activity.Outcome.ANSWERED:
             # SQLite uses a partial index only when the query repeats its condition.
             conditions.append(Q(outcome=self.outcome) & ~Q(outcome=Activity.Outcome.ANSWERED.value))
+        if self.q and ID.fullmatch(self.q):
+            conditions.append(Q(id=self.q))
         return [*conditions, *self.also]
 
     def _unindexed(self) -> list[Q]:
         answered = [Q(outcome=self.outcome)] if self.outcome == Activity.Outcome.ANSWERED else []
-        return answered + ([Q(preview__icontains=self.text) | Q(id=self.text)] if self.text else [])
+        return answered + ([Q(IContains(Left("preview", PREVIEW_LENGTH), self.q))] if self.q and not ID.fullmatch(self.q) else [])
 
     def _in_period(self) -> QuerySet[Activity]:
         entries = Activity.objects.order_by("-id")
@@ -55,11 +66,9 @@ class Search:
             entries = entries.filter(id__gte=first_id_at(self.since))
         return entries.filter(id__lt=first_id_at(self.until)) if self.until else entries
 
-    def among(self, ids: Sequence[str]) -> list[Activity]:
-        entries = self._in_period().filter(id__in=ids)
-        return list(_checked(entries, self._indexed() + self._unindexed()))
-
     def page(self, size: int, before: str | None = None, reach: int = REACH) -> "Page":
+        if before and not ID.fullmatch(before):
+            raise Invalid({"cursor": "This is not a position in the list. Start again from the first page."})
         entries = self._in_period().filter(id__lt=before) if before else self._in_period()
         indexed, unindexed, horizon = self._indexed() or [Q()], self._unindexed(), ""
         leading = indexed[0]
@@ -81,7 +90,7 @@ class Search:
 class Page:
     entries: list[Activity]
     # The `before` of the next page.
-    next: str | None
+    next_cursor: str | None
     stopped_early: bool = False
 
 
@@ -90,3 +99,14 @@ def _checked(entries: QuerySet[Activity], conditions: Sequence[Q]) -> QuerySet[A
     if not any(conditions):
         return entries
     return entries.alias(wanted=Case(When(Q(*filter(None, conditions)), then=1), default=0)).filter(wanted=1)
+
+
+def entry(entry_id: str) -> Activity:
+    if found := ID.fullmatch(entry_id) and Activity.objects.filter(id=entry_id).first():
+        return found
+    raise NotFound("There is no activity entry with that id.")
+
+
+def short_preview(found: Activity) -> str:
+    """What every member may read. Under `StorePrompts: On` the stored text is a transcript, and is not masked."""
+    return preview(found.preview, "Redacted").text

@@ -1,12 +1,16 @@
 """What was used and spent, read from the hourly and daily totals."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
 from django.db.models import QuerySet, Sum
+from django.utils import timezone
 
+from core import tables
+from core.errors import Invalid
 from routing.activity import SUMS
 from routing.configuration.document import Configuration, Model
 from routing.models import UsageTotal
@@ -16,8 +20,24 @@ from routing.pricing import Prices
 DIMENSIONS = {"model": "model", "route": "route", "key": "client"}
 PERIODS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "365d": "12 months"}
 DEFAULT_PERIOD = "30d"
+MOST_DAYS = 366
+# What stands for a request that matched no route, or that reached no model.
+_NAMELESS = {"route": "none", "model": "(none)"}
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
+
+
+def public_name(dimension: str, stored: str) -> str:
+    return stored or _NAMELESS.get(dimension, "")
+
+
+def columns(names: Mapping[str, str | None]) -> dict[str, str]:
+    """The stored values that these public names of a model, route or key stand for."""
+    return {
+        DIMENSIONS[dimension]: "" if name == _NAMELESS.get(dimension) else name
+        for dimension, name in names.items()
+        if name
+    }
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,12 @@ class Period:
         hour = now.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
         step, last = (_HOUR, hour) if name.endswith("h") else (_DAY, hour.replace(hour=0))
         return cls(last + step - step * int(name[:-1]), last + step, step)
+
+    @classmethod
+    def of_days(cls, first: date, last: date) -> "Period":
+        if not (0 <= (last - first).days < MOST_DAYS and first.year >= 1970 and last < date.max):
+            raise Invalid({"end": f"A period runs from its start to its end, for 1 to {MOST_DAYS} days."})
+        return cls(datetime.combine(first, time(), UTC), datetime.combine(last, time(), UTC) + _DAY)
 
     @property
     def span(self) -> str:
@@ -100,7 +126,7 @@ class Usage:
         """The costliest first."""
         place, groups = list(DIMENSIONS).index(dimension), defaultdict(list)
         for names, totals in self.cells.items():
-            groups[names[place]].append(totals)
+            groups[public_name(dimension, names[place])].append(totals)
         sums = [(name, Totals.of(parts)) for name, parts in groups.items()]
         return dict(sorted(sums, key=lambda item: (-item[1].cost, -item[1].requests, item[0])))
 
@@ -128,9 +154,19 @@ class Selection:
     period: Period
     only: Mapping[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, filters: Mapping[str, Any]) -> "Selection":
+        """From `period`, or the days `start` and `end`, and any of the `DIMENSIONS`."""
+        now, start, end = timezone.now(), filters.get("start"), filters.get("end")
+        if end and not start:
+            raise Invalid({"start": "Give the first day as well."})
+        named = filters.get("period") or DEFAULT_PERIOD
+        period = Period.of_days(start, end or now.date()) if start else Period.named(named, now)
+        return cls(period, {dimension: name for dimension in DIMENSIONS if (name := filters.get(dimension))})
+
     @property
     def columns(self) -> dict[str, str]:
-        return {DIMENSIONS[dimension]: name for dimension, name in self.only.items()}
+        return columns(self.only)
 
     def _rows(self) -> QuerySet[UsageTotal]:
         period = self.period
@@ -148,10 +184,12 @@ class Selection:
         lines: dict[str, list[float]] = defaultdict(lambda: [0] * len(places))
         rows = self._rows().values_list("start", DIMENSIONS[dimension]).annotate(Sum(measure))
         for start, name, value in rows:
-            lines[name][places[start]] = value
+            lines[public_name(dimension, name)][places[start]] = value
         return dict(lines)
 
-    def records(self) -> Iterable[tuple]:
-        """Start, key, model, connector, route and then `SUMS`, oldest first."""
-        columns = ("start", "client", "model", "connector", "route")
-        return self._rows().order_by(*columns).values_list(*columns, *SUMS).iterator()
+    def csv(self) -> Iterator[str]:
+        """A line for each hour or day, key, model and route."""
+        groups = ("client", "model", "connector", "route")
+        rows = self._rows().order_by("start", *groups).values_list("start", *groups, *SUMS).iterator()
+        header = ("start_utc", "key", *groups[1:], *SUMS)
+        return tables.write(header, ((f"{start:%Y-%m-%d %H:%M}", *rest) for start, *rest in rows))

@@ -1,0 +1,112 @@
+from typing import Any
+
+from django.urls import path
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.utils.urls import replace_query_param
+
+from accounts.access import Rule
+from api.base import Endpoint, PositionSerializer, operation
+from api.serializers import ModelSerializer, Serializer
+from feedback import queries
+from feedback.models import Feedback
+from routing import activity, explaining, searching
+from routing.classification.decision import Reason
+from routing.configuration.base import HIGHEST_TIER
+from routing.models import Activity
+
+
+class ActivityFilterSerializer(PositionSerializer):
+    route = serializers.CharField(required=False, help_text="`none` finds the entries without a route.")
+    model = serializers.CharField(required=False)
+    key = serializers.CharField(required=False, help_text="A gateway key's name.")
+    reason = serializers.ChoiceField([reason.value for reason in Reason], required=False)
+    tier = serializers.IntegerField(required=False, min_value=1, max_value=HIGHEST_TIER)
+    outcome = serializers.ChoiceField(Activity.Outcome.values, required=False)
+    flag = serializers.ChoiceField(searching.FLAGS, required=False)
+    feedback = serializers.ChoiceField(list(queries.FILTERS), required=False)
+    conversation = serializers.CharField(required=False)
+    q = serializers.CharField(required=False, max_length=200, help_text="Text in the preview, or an id.")
+    since = serializers.DateTimeField(required=False)
+    until = serializers.DateTimeField(required=False)
+
+
+class FeedbackSerializer(ModelSerializer):
+    class Meta:
+        model = Feedback
+        fields = ["kind", "reason", "needed_tier", "created_at"]
+
+
+class EntrySerializer(ModelSerializer):
+    key = serializers.CharField(source="client")
+    preview = serializers.SerializerMethodField()
+    route = serializers.SerializerMethodField()
+    why = serializers.SerializerMethodField()
+    feedback = FeedbackSerializer(many=True, source="said.feedback")
+    grade = serializers.IntegerField(source="said.grade", allow_null=True)
+    grade_note = serializers.CharField(source="said.grade_note", allow_null=True)
+    rating = serializers.ChoiceField(["up", "down"], source="said.thumb", allow_null=True)
+    scores = serializers.SerializerMethodField()
+    prices = serializers.DictField(source="details.prices", child=serializers.FloatField(), default=None)
+    failovers = serializers.ListField(source="details.failovers", child=serializers.DictField(), default=list)
+    unreliable = serializers.ListField(source="details.unreliable", child=serializers.CharField(), default=list)
+    dropped = serializers.ListField(source="details.dropped", child=serializers.CharField(), default=list)
+
+    class Meta:
+        model = Activity
+        exclude = ["details"]
+
+    def to_representation(self, said: Any) -> Any:
+        said.entry.said = said
+        return super().to_representation(said.entry)
+
+    def get_preview(self, entry: Activity) -> str:
+        view = self.context["view"]
+        # A list of whole prompts could be a hundred megabytes.
+        return entry.preview if isinstance(view, Entry) and view.member.can_review else searching.short_preview(entry)
+
+    def get_route(self, entry: Activity) -> str | None:
+        return entry.route or None
+
+    def get_why(self, entry: Activity) -> str:
+        return f"{explaining.decision(entry)} {explaining.model_choice(entry)}"
+
+    def get_scores(self, entry: Activity) -> list[dict[str, Any]]:
+        return [{"route": route, "score": score} for route, score in entry.details.get("scores", ())]
+
+
+class EntryPageSerializer(Serializer):
+    results = EntrySerializer(many=True)
+    next = serializers.URLField(allow_null=True, help_text="Follow it until it is null, past an empty page too.")
+
+
+class Entries(Endpoint):
+    access = Rule.VIEW
+
+    @operation(query=ActivityFilterSerializer, returns=EntryPageSerializer)
+    def get(self, request: Request, query: dict[str, Any]) -> dict[str, Any]:
+        """Requests through the gateway, newest first."""
+        activity.catch_up()
+        size, cursor = query.pop("limit"), query.pop("cursor", None)
+        page = queries.search(**query).page(size, cursor)
+        following = page.next_cursor
+        return {
+            "results": queries.reviewed(page.entries),
+            "next": following and replace_query_param(request.build_absolute_uri(), "cursor", following),
+        }
+
+
+class Entry(Endpoint):
+    access = Rule.VIEW
+
+    @operation(returns=EntrySerializer)
+    def get(self, request: Request, id: str) -> queries.Reviewed:
+        """One request, by its X-Prompt-Route-Id."""
+        activity.catch_up()
+        return queries.reviewed([searching.entry(id)])[0]
+
+
+urlpatterns = [
+    path("activity", Entries.as_view(), name="activity"),
+    path("activity/<str:id>", Entry.as_view(), name="activity-entry"),
+]

@@ -1,0 +1,56 @@
+"""The Overview's cards about traffic."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.utils import timezone
+
+from feedback import queries, reliability
+from frontend.pages.traffic import charts
+from frontend.pages.traffic.links import to_activity
+from frontend.pages.traffic.rows import rows
+from routing import activity
+from routing.configuration import versions
+from routing.searching import Search
+from routing.usage import DEFAULT_PERIOD, PERIODS, Period, Selection
+
+MODELS_SHOWN = 7
+RECENT_SHOWN = 8
+
+
+def summary(request: HttpRequest) -> dict[str, Any]:
+    activity.catch_up()
+    config, selection = versions.current().config, Selection.of({})
+    usage = selection.usage()
+    total, tiers = usage.total, {model.name: model.tier for model in config.models}
+    if not total.requests:
+        return {"total": total, "has_models": bool(tiers), "address": request.build_absolute_uri("/v1")}
+    busiest = sorted(usage.by("model").items(), key=lambda item: -item[1].requests)[:MODELS_SHOWN]
+    measure = "cost" if total.cost else "requests"
+    return {
+        "period": PERIODS[DEFAULT_PERIOD],
+        "total": total,
+        "saving": usage.saving(config),
+        "feedback": queries.shares(selection, usage).total,
+        "requests_url": to_activity(selection),
+        "measure": measure,
+        "figure": charts.over_time(selection, "model", measure),
+        "models": [
+            (name, tiers.get(name), totals.requests / total.requests, to_activity(selection, model=name))
+            for name, totals in sorted(busiest, key=lambda item: tiers.get(item[0], 100))
+        ],
+    }
+
+
+def attention(request: HttpRequest) -> dict[str, Any] | None:
+    selection = Selection(Period.named("24h", timezone.now()))
+    today = selection.usage().total
+    excluded = reliability.excluded()
+    if not (today.failed or excluded):
+        return None
+    return {"today": today, "failed_url": to_activity(selection, outcome="failed"), "excluded": excluded}
+
+
+def recent(request: HttpRequest) -> dict[str, Any] | None:
+    entries = Search().page(RECENT_SHOWN).entries
+    return {"rows": rows(entries)} if entries else None

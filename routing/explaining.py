@@ -1,0 +1,91 @@
+"""Says in words why a request was routed as it was."""
+
+from routing.classification.decision import Reason
+from routing.models import Activity
+
+# For lists, where a sentence is too long.
+SHORT_REASONS = {
+    Reason.SEMANTIC_MATCH: "matched",
+    Reason.NO_MATCH_FALLBACK: "no match",
+    Reason.AMBIGUOUS_MATCH_ESCALATION: "close match, raised",
+    Reason.COMPLEXITY_ESCALATION: "complex, raised",
+    Reason.COMPLEXITY_SHORT_CIRCUIT: "very complex",
+    Reason.EMPTY_PROMPT: "empty prompt",
+    Reason.CLASSIFIER_FAILURE: "not classified",
+    Reason.MODEL_OVERRIDE: "client's choice",
+    Reason.EXPLICIT_CALLOUT: "callout",
+    Reason.CONVERSATION_AFFINITY: "tool results",
+    Reason.CONVERSATION_FLOOR: "conversation's floor",
+    Reason.RETRY_ESCALATION: "retry, raised",
+    Reason.CLIENT_HOUSEKEEPING: "housekeeping",
+}
+
+_SENTENCES = {
+    Reason.SEMANTIC_MATCH: "The prompt matched the route {route}{score}, which needs tier {tier}.",
+    Reason.NO_MATCH_FALLBACK: "The prompt matched no route well enough, so it got the fallback tier, {tier}.",
+    Reason.AMBIGUOUS_MATCH_ESCALATION: (
+        "Several routes matched about equally well, so the most demanding one decided: {route}, at tier {tier}."
+    ),
+    Reason.COMPLEXITY_ESCALATION: "The prompt's complexity, {complexity:.2f} of 1, raised it to tier {tier}.",
+    Reason.COMPLEXITY_SHORT_CIRCUIT: (
+        "The prompt's complexity, {complexity:.2f} of 1, gave it tier {tier} without matching it to a route."
+    ),
+    Reason.EMPTY_PROMPT: "The request held no typed text to classify, so it got tier {tier}.",
+    Reason.CLASSIFIER_FAILURE: "The embedder could not be used, so the prompt got the fallback tier, {tier}.",
+    Reason.MODEL_OVERRIDE: "The client asked for {requested}, so the router did not choose the tier.",
+    Reason.EXPLICIT_CALLOUT: "A callout in the conversation chose the model or tier.",
+    Reason.CONVERSATION_AFFINITY: "The request returned tool results, so it kept its task's tier, {tier}.",
+    Reason.CONVERSATION_FLOOR: "Earlier turns of the conversation needed tier {tier}, and this turn kept that.",
+    Reason.RETRY_ESCALATION: "The same prompt came again soon after its answer, so it was raised to tier {tier}.",
+    Reason.CLIENT_HOUSEKEEPING: "This is one of the client's own side tasks, which go to the cheapest model.",
+}
+_STRATEGIES = {"auto:best": "the strongest", "auto:fastest": "the fastest"}
+
+
+def short_reason(entry: Activity) -> str:
+    return SHORT_REASONS[Reason(entry.reason)] if entry.reason else "not routed"
+
+
+def decision(entry: Activity) -> str:
+    if not entry.reason:
+        return "The request ended before it could be routed."
+    sentence = _SENTENCES[Reason(entry.reason)].format(
+        route=entry.route,
+        tier=entry.tier,
+        score="" if entry.similarity is None else f" with a score of {entry.similarity:.2f}",
+        complexity=entry.complexity or 0,
+        requested=entry.requested_model,
+    )
+    return f"{sentence} It is local-only, so only a local model could see it." if entry.local_only else sentence
+
+
+def model_choice(entry: Activity) -> str:
+    if not entry.model:
+        return "No model was called."
+    sentences = [_why_this_model(entry)]
+    if skipped := entry.details.get("unreliable"):
+        sentences.append(f"The router skipped {', '.join(skipped)} as unreliable for this work.")
+    if entry.degraded:
+        sentences.append(f"It is below tier {entry.tier}: no model of that tier could serve the request.")
+    return " ".join(sentences)
+
+
+def _why_this_model(entry: Activity) -> str:
+    model = f"{entry.model} (tier {entry.model_tier})"
+    if failed := [attempt["model"] for attempt in entry.details.get("failovers", ()) if attempt["model"] != entry.model]:
+        return f"{model} was next in line after {', '.join(failed)} could not answer."
+    if entry.trial:
+        return f"{model} is on trial as a cheaper model for this route."
+    if entry.selection:
+        return f"{model} went first ({entry.selection})."
+    if entry.reason == Reason.CONVERSATION_AFFINITY and entry.sticky:
+        return f"{model} made the tool calls, so it got their results."
+    if entry.sticky:
+        return f"{model} answered the previous turn, and the conversation stayed with it."
+    if entry.requested_model.lower() == entry.model.lower():
+        return f"{model} was asked for by name."
+    if entry.reason in (Reason.MODEL_OVERRIDE, Reason.EXPLICIT_CALLOUT, Reason.CONVERSATION_AFFINITY):
+        return f"{model} follows from that."
+    quality = _STRATEGIES.get(entry.requested_model.lower(), "the cheapest")
+    needs = "" if entry.degraded else f" of tier {entry.tier} or above"
+    return f"{model} was {quality} available model{needs} that could do the work."
