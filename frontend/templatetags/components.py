@@ -99,10 +99,10 @@ def pager(context: Any, page: Slice) -> dict[str, Any]:
     return {"page": page, "cursor": context.request.GET.get("cursor")}
 
 
-@register.inclusion_tag("components/job.html")
-def job_progress(job: Job | None) -> dict[str, Any]:
+@register.inclusion_tag("components/job.html", takes_context=True)
+def job_progress(context: Any, job: Job | None) -> dict[str, Any]:
     """Follows an unfinished job and reloads the page when it ends. A failed job shows its error."""
-    return {"job": job}
+    return {"job": job, "user": context.request.user}
 
 
 @register.inclusion_tag("components/chart.html")
