@@ -2,8 +2,10 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from accounts.settings import *  # noqa: F403
+from accounts.settings import PUBLIC_URL
 from api.settings import *  # noqa: F403
 from core.keyfile import read_or_create
 from frontend.settings import *  # noqa: F403
@@ -24,6 +26,9 @@ READABLE_ENV = _listed("TURNOUT_READABLE_ENV")
 
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("TURNOUT_ALLOWED_HOSTS")]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
+    CSRF_TRUSTED_ORIGINS = [urlsplit(PUBLIC_URL)._replace(path="").geturl()]
 ROOT_URLCONF = "config.urls"
 ASGI_APPLICATION = "config.asgi.application"
 TIME_ZONE = "UTC"

@@ -9,6 +9,7 @@ from channels.layers import get_channel_layer
 from gateway.bodies import Receive
 from gateway.consumers import Completions, ModelList, TokenCount, Unknown
 from gateway.keyed import Scope
+from gateway.ratings import Ratings
 from gateway.replies import Send, send_json
 from protocols.wire import Protocol
 from routing.activity import LIVE_GROUP
@@ -33,6 +34,7 @@ class Gateway:
             "/v1/messages": Completions(router, "POST", Protocol.MESSAGES),
             "/v1/messages/count_tokens": TokenCount(router, "POST", Protocol.MESSAGES),
             "/v1/responses": Completions(router, "POST", Protocol.RESPONSES),
+            "/v1/feedback": Ratings(router, "POST"),
             "/v1/models": self._models,
             "/healthz": self._health,
             "/readyz": self._readiness,

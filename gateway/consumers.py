@@ -1,9 +1,11 @@
 """The model endpoints."""
 
 import asyncio
+import logging
 
 import orjson
 
+from feedback.noticing import notice
 from gateway.bodies import read_body
 from gateway.keyed import Call, KeyedConsumer
 from gateway.replies import Reply, send_json
@@ -13,13 +15,25 @@ from protocols.requests import read_request
 from routing.configuration.document import STRATEGIES
 from routing.turns import Turn
 
+logger = logging.getLogger(__name__)
+
+
+def _learn_from(turn: Turn) -> None:
+    """A fault here must not cost the client an answer that has been paid for."""
+    try:
+        notice(turn)
+    except Exception:
+        logger.exception("Nothing was learned from request %s", turn.id)
+
 
 class Completions(KeyedConsumer):
     async def serve(self, call: Call) -> None:
         turn = Turn(call.client, call.is_remote, call.protocol, self.router.live.runtime)
         reply = Reply(turn, call.receive, call.send)
         try:
-            await reply.end(await self.router.serve(turn, self._plan(call, turn, reply), reply.write))
+            last = await self.router.serve(turn, self._plan(call, turn, reply), reply.write)
+            _learn_from(turn)
+            await reply.end(last)
         except asyncio.CancelledError:
             if not reply.abandoned:
                 raise
