@@ -1,0 +1,53 @@
+"""Deleting a conversation with all that quotes it, a review, or a whole agent."""
+
+from django.apps import apps
+from django.db import transaction
+
+from accounts import audit
+from accounts.audit import Actor
+from core import jobs
+from core.models import Job
+from graders.models import Agent, Conversation, QuotesConversations, Review
+from graders.reviews import summarize
+
+DELETE_AGENT = "delete-agent"
+
+
+@transaction.atomic
+def delete_conversation(actor: Actor, conversation: Conversation) -> None:
+    """Raises `Conflict`, and deletes nothing, if something that cannot change still quotes it."""
+    conversation.agent.lock()
+    for model in apps.get_models():
+        if issubclass(model, QuotesConversations):
+            model.forget(conversation)
+    audit.record(actor, "conversation.delete", conversation.agent.name, conversation=conversation.external_id)
+    conversation.delete()
+
+
+@transaction.atomic
+def delete_review(actor: Actor, review: Review) -> None:
+    review.agent.lock()
+    conversation = review.conversation
+    audit.record(
+        actor, "review.delete", review.agent.name, conversation=conversation.external_id, reviewer=review.reviewer
+    )
+    review.delete()
+    summarize(conversation, conversation.reviews.all())
+
+
+@transaction.atomic
+def delete_agent(actor: Actor, agent: Agent) -> Job:
+    audit.record(actor, "agent.delete", agent.name)
+    return jobs.start(DELETE_AGENT, actor.name, {"agent": agent.pk}, subject=str(agent.pk))
+
+
+@jobs.kind(DELETE_AGENT)
+def _delete_agent(run: jobs.Run) -> None:
+    """In small transactions, so that other writers are not kept waiting."""
+    conversations = Conversation.objects.filter(agent=run.arguments["agent"])
+    total, done = conversations.count(), 0
+    while pks := list(conversations.values_list("pk", flat=True)[:500]):
+        Conversation.objects.filter(pk__in=pks).delete()
+        done += len(pks)
+        run.progress(done, max(done, total))
+    Agent.objects.filter(pk=run.arguments["agent"]).delete()
