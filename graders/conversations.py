@@ -131,7 +131,9 @@ class _Outcomes:
                 is_update = place in self._values or change is Change.UPDATED
                 change = Change.UPDATED if is_update else Change.CREATED
                 self._values[place] = value
-                self._changed[place] = Outcome(agent=self._agent, conversation=conversation, key=key, value=value)
+                self._changed[place] = Outcome(
+                    agent=self._agent, conversation=conversation, key=key, value=value
+                )
         return change
 
     def flush(self) -> None:
@@ -181,7 +183,9 @@ class _Writer:
         if transcripts.digest(incoming.messages[: conversation.turns]) == conversation.digest:
             return 0
         pending = self._transcripts.get(conversation.external_id)
-        pairs = zip(pending[1] if pending else transcripts.load(conversation), incoming.messages, strict=False)
+        pairs = zip(
+            pending[1] if pending else transcripts.load(conversation), incoming.messages, strict=False
+        )
         for turn, (old, new) in enumerate(pairs, 1):
             if transcripts.encode([old]) != transcripts.encode([new]):
                 return turn
@@ -193,7 +197,10 @@ class _Writer:
         conversation.local_only |= incoming.local_only
         if conversation.consensus == Consensus.UNREVIEWED:
             conversation.held_out = is_held_out(
-                conversation.external_id, conversation.metadata, self._agent.held_out_share, self._agent.split_key
+                conversation.external_id,
+                conversation.metadata,
+                self._agent.held_out_share,
+                self._agent.split_key,
             )
         return before != (conversation.metadata, conversation.local_only)
 

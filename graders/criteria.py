@@ -28,7 +28,9 @@ def approve_criteria(actor: Actor, agent: Agent, categories: Sequence[Mapping[st
     for row in rows:
         row.version = version
     Category.objects.bulk_create(rows)
-    audit.record(actor, "criteria.approve", agent.name, version=version.number, keys=[row.key for row in rows])
+    audit.record(
+        actor, "criteria.approve", agent.name, version=version.number, keys=[row.key for row in rows]
+    )
     return version
 
 
@@ -38,7 +40,9 @@ def _checked(categories: Sequence[Mapping[str, Any]]) -> list[Category]:
     rows: dict[str, Category] = {}
     for index, category in enumerate(categories):
         place = f"categories[{index}]"
-        key, name, definition = (str(category.get(part) or "").strip() for part in ("key", "name", "definition"))
+        key, name, definition = (
+            str(category.get(part) or "").strip() for part in ("key", "name", "definition")
+        )
         check_key(f"{place}.key", key)
         if key.lower() == OVERALL:
             raise Invalid({f"{place}.key": f'"{OVERALL}" stands for all categories together.'})
@@ -94,7 +98,11 @@ def store_mappings(
         reviews = reviews.exclude(pk__in=version.mappings.filter(by_model=False).values("review"))
     rows = [
         ReviewMapping(
-            version=version, review_id=pk, keys=list(keys_by_review[pk]), by_model=by_model, mapped_by=mapped_by
+            version=version,
+            review_id=pk,
+            keys=list(keys_by_review[pk]),
+            by_model=by_model,
+            mapped_by=mapped_by,
         )
         for pk in reviews.values_list("pk", flat=True)
     ]

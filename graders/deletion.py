@@ -29,7 +29,11 @@ def delete_review(actor: Actor, review: Review) -> None:
     review.agent.lock()
     conversation = review.conversation
     audit.record(
-        actor, "review.delete", review.agent.name, conversation=conversation.external_id, reviewer=review.reviewer
+        actor,
+        "review.delete",
+        review.agent.name,
+        conversation=conversation.external_id,
+        reviewer=review.reviewer,
     )
     review.delete()
     summarize(conversation, conversation.reviews.all())

@@ -105,7 +105,9 @@ def _tally(kinds: Counter[tuple[str, frozenset[str] | None]], key: str) -> Tally
     counts: Counter[str] = Counter()
     for (consensus, keys), count in kinds.items():
         counts[label(key, consensus, keys)] += count
-    return Tally(counts[FAIL], counts[PASS], LeftOut(counts[DISPUTED], counts[UNMAPPED], counts[UNCATEGORIZED]))
+    return Tally(
+        counts[FAIL], counts[PASS], LeftOut(counts[DISPUTED], counts[UNMAPPED], counts[UNCATEGORIZED])
+    )
 
 
 def _mapped(version: CriteriaVersion | None, held_out: bool) -> dict[int, frozenset[str]]:

@@ -49,12 +49,17 @@ def visible_reviews(agent: Agent, member: Member) -> QuerySet[Review]:
 
 def has_reviewed(member: Member, turns: str = "turns") -> Exists:
     """For conversations: whether `member` reviewed as many turns as the named column holds."""
-    return Exists(Review.objects.filter(conversation=OuterRef("pk"), reviewer=member.email, turns=OuterRef(turns)))
+    return Exists(
+        Review.objects.filter(conversation=OuterRef("pk"), reviewer=member.email, turns=OuterRef(turns))
+    )
 
 
 def may_see_verdicts(member: Member, conversation: Conversation) -> bool:
     """Whether a grader's verdicts on this conversation may be shown."""
-    return member.can_manage or conversation.reviews.filter(reviewer=member.email, turns=conversation.turns).exists()
+    return (
+        member.can_manage
+        or conversation.reviews.filter(reviewer=member.email, turns=conversation.turns).exists()
+    )
 
 
 def write_review(actor: Actor, agent: Agent, review: IncomingReview) -> None:
@@ -102,7 +107,9 @@ class _Writer:
         self._mapped: dict[int, list[str]] = {}
         if self._version:
             prefetch_related_objects([self._version], "categories")
-            by_people = self._version.mappings.filter(by_model=False, review__conversation__in=list(self._reviews))
+            by_people = self._version.mappings.filter(
+                by_model=False, review__conversation__in=list(self._reviews)
+            )
             self._mapped = dict(by_people.values_list("review", "keys"))
         self._to_map: dict[int, list[str]] = {}
         self._touched: set[Conversation] = set()

@@ -59,8 +59,7 @@ def stored(messages: Sequence[Message]) -> tuple[Transcript, str]:
     """The row to save, once it has its conversation, and the digest."""
     encoded = encode(messages)
     words = "\n".join([f"{step.name} {step.text}" for step in steps(messages)])
-    # Without `bytes(memoryview(...))` each result would hold on to a buffer of the uncompressed size.
-    packed = bytes(memoryview(zstandard.compress(encoded, 1)))
+    packed = zstandard.compress(encoded, 1)
     return Transcript(search_text=searchable(words), packed=packed), hashlib.sha256(encoded).hexdigest()
 
 
@@ -99,7 +98,9 @@ def steps(messages: Iterable[Message]) -> list[Step]:
 def _attachment(turn: int, speaker: Speaker, part: neutral.Part) -> Step:
     what = part.kind if isinstance(part, neutral.Foreign) else part.type
     name = getattr(part, "name", None)
-    return Step(turn, speaker, "attachment", f"{what}: {name}" if name else what, url=getattr(part, "url", ""))
+    return Step(
+        turn, speaker, "attachment", f"{what}: {name}" if name else what, url=getattr(part, "url", "")
+    )
 
 
 def as_text(messages: Iterable[Message]) -> str:

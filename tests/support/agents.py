@@ -22,7 +22,9 @@ def add_conversation(agent, external_id, messages=None, **fields):
 
 
 def add_review(agent, external_id, verdict, reviewer="reviewer-1", **fields):
-    write_review(Actor.command_line(), agent, IncomingReview(external_id, verdict, reviewer=reviewer, **fields))
+    write_review(
+        Actor.command_line(), agent, IncomingReview(external_id, verdict, reviewer=reviewer, **fields)
+    )
     return agent.reviews.filter(conversation__external_id=external_id, reviewer=reviewer).latest("turns")
 
 

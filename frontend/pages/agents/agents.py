@@ -27,7 +27,9 @@ class SplitForm(forms.Form):
     good = WordsField(
         label="Outcomes where yes is good", required=False, help_text="With commas between: resolved, renewed"
     )
-    bad = WordsField(label="Outcomes where yes is bad", required=False, help_text="Such as: refunded, escalated")
+    bad = WordsField(
+        label="Outcomes where yes is bad", required=False, help_text="Such as: refunded, escalated"
+    )
     held_out_share = forms.FloatField(
         label="Held out, in percent",
         min_value=0,
@@ -44,7 +46,9 @@ class SplitForm(forms.Form):
     def settings(self) -> dict[str, Any]:
         data = dict(self.cleaned_data)
         good, bad = data.pop("good"), data.pop("bad")
-        data["outcomes"] = [{"key": key, "good": True} for key in good] + [{"key": key, "good": False} for key in bad]
+        data["outcomes"] = [{"key": key, "good": True} for key in good] + [
+            {"key": key, "good": False} for key in bad
+        ]
         for name in data.keys() & {"held_out_share", "sample_rate"}:
             data[name] = round(data[name] / 100, 10)
         return data

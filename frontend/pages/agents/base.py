@@ -44,7 +44,9 @@ class AgentView(PortalView):
     def tabs(self) -> list[dict[str, Any]]:
         shown = [tab for tab, rule in _tabs() if allows(rule, self.member)]
         urls = [reverse(tab.url_name, args=[self.agent.name]) for tab in shown]
-        current = max((url for url in urls if f"{self.request.path}/".startswith(f"{url}/")), key=len, default="")
+        current = max(
+            (url for url in urls if f"{self.request.path}/".startswith(f"{url}/")), key=len, default=""
+        )
         return [
             {"label": tab.label, "url": url, "current": url == current}
             for tab, url in zip(shown, urls, strict=True)
