@@ -1,6 +1,7 @@
 """Measures prompts against one configuration's routes, and hands the measurements to the decision."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from routing.classification.complexity import complexity
 from routing.classification.decision import Decision, Measurements, Rules, decide, undecided
-from routing.classification.scorers import Examples, MaxSimilarity
+from routing.classification.scorers import Examples, Learned, MaxSimilarity
 from routing.classification.text import embedded_text, passages
 from routing.classification.thresholds import default_threshold
 from routing.configuration.document import Configuration
@@ -43,8 +44,9 @@ class Classifier:
         self.rules = Rules.of(config, default_threshold(config))
         self._bulk_embed = vectors or embedder.embed
         self._local_only = np.flatnonzero([route.local_only for route in config.routes])
+        self._known = {}
         self.examples = self._examples()
-        self._scorer = MaxSimilarity(self.examples)
+        self._scorer = self._fit()
 
     def reconfigured(self, config: Configuration) -> "Classifier":
         """A classifier for other routes or settings. The embedder stays, and sees only new utterances."""
@@ -77,12 +79,27 @@ class Classifier:
     def embedded_text(self, prompt: str) -> str:
         return embedded_text(prompt, self.config.embedded_tokens, self.config.embed_prose_only)
 
-    def _examples(self) -> Examples:
-        groups = [*(route.utterances for route in self.config.routes), self.config.unrouted_utterances]
-        texts = [self.embedded_text(utterance) for group in groups for utterance in group]
-        found = _vectors_of(texts, self._bulk_embed, {})
+    def _fit(self) -> MaxSimilarity:
+        if self.config.scorer == "MaxSimilarity" or not self.examples.texts:
+            return MaxSimilarity(self.examples)
+        return Learned(self._examples(with_names=True))
+
+    def _examples(self, with_names: bool = False) -> Examples:
+        """A route's name, such as "lost-card", often says what it is for, so it can count as an example."""
+        groups = [
+            [*map(self.embedded_text, route.utterances), *([_as_words(route.name)] if with_names else [])]
+            if route.utterances
+            else []
+            for route in self.config.routes
+        ]
+        groups.append([*map(self.embedded_text, self.config.unrouted_utterances)])
+        texts = [text for group in groups for text in group]
+        self._known = _vectors_of(texts, self._bulk_embed, self._known)
+        vectors = np.array([self._known[text] for text in texts])
+        # Views into the one matrix, so that the vectors are not held twice.
+        self._known = dict(zip(texts, vectors, strict=True))
         labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        return Examples(texts, np.array([found[text] for text in texts]), labels, len(groups))
+        return Examples(texts, vectors, labels, len(groups))
 
     def _read(self, prompt: str) -> _Reading:
         if not (prompt := prompt.strip()):
@@ -130,3 +147,7 @@ def _vectors_of(texts: Iterable[str], embed: Embed, known: Mapping[str, Vectors]
     missing = [text for text in wanted if text not in known]
     fresh = dict(zip(missing, embed(missing), strict=True)) if missing else {}
     return {text: fresh[text] if text in fresh else known[text] for text in wanted}
+
+
+def _as_words(name: str) -> str:
+    return re.sub(r"[-_./]", " ", name)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from routing.classification.pasted import split_request
+
 # Characters read at each end of a long prompt.
 END_LENGTH = 4000
 
@@ -30,7 +32,8 @@ _CODE_LINE = re.compile(
 )
 _SHORTEST_CODE_RUN = 3
 _FEWEST_PROSE_LETTERS = 6
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？])|\n")
+_PASTED_WORDS = 4
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?;:])\s+|(?<=[。！？])|\n")
 _SHORTEST_PASSAGE, _LONGEST_PASSAGE = 6, 32
 
 
@@ -93,9 +96,17 @@ def separate_code(text: str) -> tuple[str, int]:
 
 
 def prose_only(text: str) -> str:
-    """The text without its code, unless next to nothing would be left."""
+    """What is being asked: a word in place of pasted code, and only the start of a text to be reworded.
+
+    If next to nothing would be left, the code stays.
+    """
     prose, code_lines = separate_code(text)
-    return prose if code_lines and sum(map(str.isalpha, prose[:200])) >= _FEWEST_PROSE_LETTERS else text
+    if code_lines:
+        return f"{prose} (code)" if sum(map(str.isalpha, prose[:200])) >= _FEWEST_PROSE_LETTERS else text
+    if parts := split_request(text):
+        request, pasted = parts
+        return " ".join([request, *pasted.split(maxsplit=_PASTED_WORDS)[:_PASTED_WORDS]])
+    return text
 
 
 def excerpt(text: str, tokens: int) -> str:

@@ -4,36 +4,29 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from routing.embeddings.embedder import Vectors, encodable, unit_rows
 
 _WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-_SHORTEST, _LONGEST = 3, 5
 
 
-def ngram_hashes(text: str) -> NDArray[np.uint64]:
-    """A hash of each run of three to five bytes, the same in every process. The high bits mix best."""
+def spelling_vector(text: str, shortest: int, longest: int, bits: int) -> Vectors:
+    """The text's distinct runs of bytes of those lengths, hashed into 2**bits columns."""
     spaced = " ".join(_WORD_OR_SIGN.findall(encodable(text).lower()))
     letters = np.frombuffer(f" {spaced} ".encode(), dtype=np.uint8).astype(np.uint64)
-    hashes, kept = letters * _SCRAMBLE, []
-    for length in range(2, _LONGEST + 1):
-        hashes = (hashes[:-1] ^ (hashes[:-1] >> np.uint64(29)) ^ letters[length - 1 :]) * _SCRAMBLE
-        if length >= _SHORTEST:
-            kept.append(hashes)
-    return np.concatenate(kept)
-
-
-def folded(hashes: NDArray[np.uint64], bits: int, weights: NDArray[np.floating] | float = 1.0) -> Vectors:
-    """Hashes summed into 2**bits columns. Half count negatively, so that collisions cancel out."""
-    columns = (hashes >> np.uint64(64 - bits)).astype(np.intp)
-    signed = np.where(hashes & np.uint64(1 << 32), weights, -weights)
-    return np.bincount(columns, signed, minlength=1 << bits).astype(np.float32)
+    by_length = [letters * _SCRAMBLE]
+    for offset in range(1, longest):
+        shorter = by_length[-1][:-1]
+        by_length.append((shorter ^ (shorter >> 29) ^ letters[offset:]) * _SCRAMBLE)
+    hashes = np.unique(np.concatenate(by_length[shortest - 1 :]))
+    # Half of the runs count negatively, so that collisions cancel out instead of adding up.
+    signs = np.where(hashes & (1 << 32), 1.0, -1.0)
+    return np.bincount((hashes >> (64 - bits)).astype(np.intp), signs, minlength=1 << bits).astype(np.float32)
 
 
 class HashingEmbedder:
     identity = "hashing:3-5:1024"
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        return unit_rows([folded(np.unique(ngram_hashes(text)), bits=10) for text in texts])
+        return unit_rows([spelling_vector(text, shortest=3, longest=5, bits=10) for text in texts])

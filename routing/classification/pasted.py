@@ -1,0 +1,57 @@
+"""Tells a request about a text's wording from the text that was pasted with it.
+
+Shortening a page on deadlocks is no harder than shortening one on gardening, so the pasted part should
+decide neither the route nor the complexity.
+"""
+
+import re
+
+_TEXT_JOB = re.compile(
+    r"""\b(?:
+      su?mm?ari[sz]e|summary|sum\s(?:\w+\s){0,2}up|tl;?dr|gist|recap|condense|shorte[nr]|concise|boil|takeaways?
+    | (?:key|main)\s(?:points?|ideas?)|short\sversion|bullet|action\sitems|title|headline|subject\sline
+    | translat(?:e|ion)|(?:in|into|to)\s(?:plain\s)?(?:english|french|german|spanish|italian|dutch|portuguese
+        |japanese|chinese|korean|polish|russian|arabic|hindi)
+    | re-?write|reword|rephrase|paraphrase|proof-?read|grammar|spelling|typos?|punctuation|polish|tighten|tone
+    | sounds?\s(?:more|less|\w+er)|(?:more|less)\s(?:formal|polite|casual|professional|rude|wordy)|friendlier|nicer
+    | into\s(?:an?|one|two|three|a\sfew|\d+)\s(?:sentence|line|word|paragraph)s?|upshot|jargon|simplify
+    | (?:fix|correct|check)\s(?:my|the|any)\s(?:english|mistakes|wording|writing)|clearer|simpler|softer|soften
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_POINTER = re.compile(r"\b(?:this|these|that|it|following|below|above|here|my|tl;?dr)\b|:$", re.IGNORECASE)
+# Asking for more than wording makes the pasted text matter again.
+_FURTHER_JOB = re.compile(
+    r"\b(?:why|analy[sz]e|design|prove|solve|debug|implement|recommend|evaluate|critique|trade-?offs?|risks?"
+    r"|root cause|expression|equation|code|function|class|method|query|script)\b",
+    re.IGNORECASE,
+)
+_BREAK = re.compile(r"""(?<=[:?.!])\s+|\s*\n\s*|\s(?=["“])|\s-{1,2}\s""")
+_LONGEST_REQUEST = 240
+_SHORTEST_PASTE = 40
+
+
+def split_request(text: str) -> tuple[str, str] | None:
+    """The request and the pasted text, if the message opens or closes by asking to reword the rest."""
+    for cut in list(_BREAK.finditer(text, 0, _LONGEST_REQUEST))[:3]:
+        request, pasted = text[: cut.start()], text[cut.end() :]
+        if _asks_for_wording(request, pasted) and not _FURTHER_JOB.search(_closing_line(pasted)):
+            return request, pasted
+    for cut in list(_BREAK.finditer(text, max(0, len(text) - _LONGEST_REQUEST)))[:-3:-1]:
+        request, pasted = text[cut.end() :], text[: cut.start()]
+        if _asks_for_wording(request, pasted):
+            return request, pasted
+    return None
+
+
+def _asks_for_wording(request: str, pasted: str) -> bool:
+    job = _TEXT_JOB.search(request)
+    if not job or len(pasted) < _SHORTEST_PASTE or _FURTHER_JOB.search(request):
+        return False
+    return job.start() == 0 or len(request) < 40 or bool(_POINTER.search(request))
+
+
+def _closing_line(text: str) -> str:
+    """A short last line of its own, where a second request would stand."""
+    _, newline, line = text[-_LONGEST_REQUEST:].rpartition("\n\n")
+    return line if newline else ""
