@@ -9,9 +9,9 @@ import numpy as np
 
 from routing.classification.complexity import complexity
 from routing.classification.decision import Decision, Measurements, Rules, decide, undecided
-from routing.classification.scorers import Examples, Learned, MaxSimilarity
+from routing.classification.scorers import Examples, Learned, MaxSimilarity, Scorer
 from routing.classification.text import embedded_text, passages
-from routing.classification.thresholds import default_threshold
+from routing.classification.thresholds import default_threshold, scale_of
 from routing.configuration.document import Configuration
 from routing.embeddings import Embed, Embedder, Vectors
 
@@ -36,30 +36,31 @@ class Classifier:
     """Immutable once built, and safe to share between threads. Every method blocks.
 
     Building embeds the utterances and fits the scorer. `vectors` stands in for the embedder there and in
-    `measure`, so that a caller can keep vectors between runs.
+    `measure`, so that a caller can keep vectors between runs. `known` holds vectors already at hand.
     """
 
-    def __init__(self, config: Configuration, embedder: Embedder, vectors: Embed | None = None) -> None:
+    def __init__(
+        self,
+        config: Configuration,
+        embedder: Embedder,
+        vectors: Embed | None = None,
+        known: Mapping[str, Vectors] | None = None,
+    ) -> None:
         self.config, self.embedder = config, embedder
-        self.rules = Rules.of(config, default_threshold(config))
         self._bulk_embed = vectors or embedder.embed
+        self._known = dict(known or {})
         self._local_only = np.flatnonzero([route.local_only for route in config.routes])
-        self._known = {}
+        self.rules = Rules.of(config, default_threshold(config, self._embed_once))
         self.examples = self._examples()
-        self._scorer = self._fit()
+        self._scorer: Scorer = (
+            Learned(self._examples(with_names=True), scale_of(config.embeddings, self._embed_once).origin)
+            if config.scorer == "Learned" and self.examples.texts
+            else MaxSimilarity(self.examples)
+        )
 
     def reconfigured(self, config: Configuration) -> "Classifier":
         """A classifier for other routes or settings. The embedder stays, and sees only new utterances."""
-        known = dict(zip(self.examples.texts, self.examples.vectors, strict=True))
-        bulk_embed = self._bulk_embed
-
-        def vectors(texts: Sequence[str]) -> Vectors:
-            found = _vectors_of(texts, bulk_embed, known)
-            return np.array([found[text] for text in texts])
-
-        other = Classifier(config, self.embedder, vectors)
-        other._bulk_embed = bulk_embed
-        return other
+        return Classifier(config, self.embedder, self._bulk_embed, self._known)
 
     def classify(self, prompt: str) -> Decision:
         """Never raises for a failed embedder: a request still has to go somewhere."""
@@ -79,27 +80,23 @@ class Classifier:
     def embedded_text(self, prompt: str) -> str:
         return embedded_text(prompt, self.config.embedded_tokens, self.config.embed_prose_only)
 
-    def _fit(self) -> MaxSimilarity:
-        if self.config.scorer == "MaxSimilarity" or not self.examples.texts:
-            return MaxSimilarity(self.examples)
-        return Learned(self._examples(with_names=True))
+    def _embed_once(self, texts: Sequence[str]) -> Vectors:
+        found = _vectors_of(texts, self._bulk_embed, self._known)
+        vectors = np.array([found[text] for text in texts], dtype=np.float32)
+        # Views into the one matrix, so that the vectors are not held a second time.
+        self._known.update(zip(texts, vectors, strict=True))
+        return vectors
 
     def _examples(self, with_names: bool = False) -> Examples:
         """A route's name, such as "lost-card", often says what it is for, so it can count as an example."""
-        groups = [
-            [*map(self.embedded_text, route.utterances), *([_as_words(route.name)] if with_names else [])]
-            if route.utterances
-            else []
-            for route in self.config.routes
-        ]
-        groups.append([*map(self.embedded_text, self.config.unrouted_utterances)])
+        groups = [list(map(self.embedded_text, route.utterances)) for route in self.config.routes]
+        for group, route in zip(groups, self.config.routes, strict=True):
+            if with_names and group:
+                group.append(re.sub(r"[-_./]", " ", route.name))
+        groups.append(list(map(self.embedded_text, self.config.unrouted_utterances)))
         texts = [text for group in groups for text in group]
-        self._known = _vectors_of(texts, self._bulk_embed, self._known)
-        vectors = np.array([self._known[text] for text in texts])
-        # Views into the one matrix, so that the vectors are not held twice.
-        self._known = dict(zip(texts, vectors, strict=True))
         labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        return Examples(texts, vectors, labels, len(groups))
+        return Examples(texts, self._embed_once(texts), labels, len(groups))
 
     def _read(self, prompt: str) -> _Reading:
         if not (prompt := prompt.strip()):
@@ -126,8 +123,9 @@ class Classifier:
                 continue
             scores[row] = self._scorer.score(reading.text, vectors[reading.text])
             if len(self._local_only):
-                parts = [self._scorer.score(part, vectors[part]) for part in reading.passages]
-                sensitivity[row, self._local_only] = np.max([scores[row], *parts], axis=0)[self._local_only]
+                parts = {reading.text, *reading.passages}
+                resemblances = [self._scorer.resemblance(part, vectors[part]) for part in parts]
+                sensitivity[row, self._local_only] = np.max(resemblances, axis=0)[self._local_only]
         scores = scores.round(SCORE_DECIMALS)
         return Measurements(
             scores=scores[:, :-1],
@@ -147,7 +145,3 @@ def _vectors_of(texts: Iterable[str], embed: Embed, known: Mapping[str, Vectors]
     missing = [text for text in wanted if text not in known]
     fresh = dict(zip(missing, embed(missing), strict=True)) if missing else {}
     return {text: fresh[text] if text in fresh else known[text] for text in wanted}
-
-
-def _as_words(name: str) -> str:
-    return re.sub(r"[-_./]", " ", name)

@@ -11,7 +11,7 @@ from routing.embeddings.hashing import spelling_vector
 # Chosen on validation rows of CLINC150 and BANKING77; error rates are flat around these values.
 SHARPNESS = 2.0
 SPELLING_SHARE = 0.3
-OPENING_SHARE, OPENING_LENGTH = 0.2, 16
+OPENING_SHARE, OPENING_LENGTH = 0.15, 16
 RIDGE = 0.1
 
 # An exact fit takes cubic time and square memory, so more examples than this are fitted in cells.
@@ -44,7 +44,9 @@ class Ridge:
 def _spelling(texts: Sequence[str]) -> Vectors:
     """The opening words count again in columns of their own: they tend to say what kind of job it is."""
     whole = unit_rows([spelling_vector(text, shortest=2, longest=4, bits=11) for text in texts])
-    opening = unit_rows([spelling_vector(text[:OPENING_LENGTH], shortest=2, longest=4, bits=9) for text in texts])
+    opening = unit_rows(
+        [spelling_vector(text[:OPENING_LENGTH], shortest=2, longest=4, bits=9) for text in texts]
+    )
     return np.hstack([whole * (1 - OPENING_SHARE) ** 0.5, opening * OPENING_SHARE**0.5])
 
 

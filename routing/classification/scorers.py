@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from routing.embeddings.embedder import Vectors, unit_rows
 
 # The regression draws the borders; the nearest utterance and the route's centre steady a small route.
 REGRESSION_SHARE, NEAREST_SHARE, CENTRE_SHARE = 0.7, 0.2, 0.1
+# The learned score that a bare cosine is worth: the ratio of the two scorers' default thresholds.
+COSINE_WORTH = 0.9
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,6 +26,14 @@ class Examples:
     label_count: int
 
 
+class Scorer(Protocol):
+    def score(self, text: str, vector: Vectors) -> Vectors:
+        """One score a label; -1 where a label has no examples."""
+
+    def resemblance(self, text: str, vector: Vectors) -> Vectors:
+        """As `score`, but never lowered because another label fits better. Privacy goes by this."""
+
+
 class MaxSimilarity:
     """A route's score is the best cosine among its utterances."""
 
@@ -31,42 +42,55 @@ class MaxSimilarity:
         self._present, self._starts = np.unique(examples.labels, return_index=True)
 
     def score(self, text: str, vector: Vectors) -> Vectors:
-        """One score a label; -1 where a label has no examples."""
-        return self.nearest(vector)
-
-    def nearest(self, vector: Vectors) -> Vectors:
-        """Each label's best cosine."""
-        if not len(self._present):
-            return self._by_label(vector[:0])
-        return self._by_label(np.maximum.reduceat(self._examples.vectors @ vector, self._starts))
-
-    def _by_label(self, present_scores: Vectors) -> Vectors:
         scores = np.full(self._examples.label_count, -1, dtype=np.float32)
-        scores[self._present] = present_scores
+        if len(self._present):
+            scores[self._present] = np.maximum.reduceat(self._examples.vectors @ vector, self._starts)
         return scores
 
+    resemblance = score
 
-class Learned(MaxSimilarity):
+
+class Learned:
     """A route's score, from 0 to 1, comes from a fit to all routes' utterances at once."""
 
-    def __init__(self, examples: Examples) -> None:
-        super().__init__(examples)
-        self._ridge = Ridge(examples.texts, examples.vectors, examples.labels, examples.label_count)
-        self._centres = unit_rows(np.add.reduceat(examples.vectors, self._starts))
+    def __init__(self, examples: Examples, origin: Vectors | None) -> None:
+        self._origin, self._label_count = origin, examples.label_count
+        self._vectors = examples.vectors if origin is None else unit_rows(examples.vectors - origin)
+        self._present, self._starts, sizes = np.unique(examples.labels, return_index=True, return_counts=True)
+        self._ridge = Ridge(examples.texts, self._vectors, examples.labels, examples.label_count)
+        self._centres = unit_rows(np.add.reduceat(self._vectors, self._starts))
+        self._weights = REGRESSION_SHARE * _allowance_for_few(sizes, self._present < self._label_count - 1)
         self._labels_of: dict[str, list[int]] = {}
         for text, label in zip(examples.texts, examples.labels.tolist(), strict=True):
             self._labels_of.setdefault(text.lower(), []).append(label)
 
     def score(self, text: str, vector: Vectors) -> Vectors:
-        cosines = self._examples.vectors @ vector
+        return self._score_and_nearest(text, vector)[0]
+
+    def resemblance(self, text: str, vector: Vectors) -> Vectors:
+        scores, nearest = self._score_and_nearest(text, vector)
+        scores[self._present] = np.maximum(scores[self._present], COSINE_WORTH * nearest)
+        return scores
+
+    def _score_and_nearest(self, text: str, vector: Vectors) -> tuple[Vectors, Vectors]:
+        if self._origin is not None:
+            vector = unit_rows([vector - self._origin])[0]
+        cosines = self._vectors @ vector
         nearest = np.maximum.reduceat(cosines, self._starts)
         blend = (
-            REGRESSION_SHARE * self._ridge.predict(text, cosines)[self._present]
+            self._weights * self._ridge.predict(text, cosines)[self._present]
             + NEAREST_SHARE * nearest
             + CENTRE_SHARE * (self._centres @ vector)
         )
         # Whoever adds an utterance expects that very prompt to match, whatever surrounds it.
         own_labels = self._labels_of.get(text.lower(), [])
-        scores = self._by_label(blend.clip(0, 0.9 if own_labels else 1)).clip(min=0)
+        scores = np.full(self._label_count, -1, dtype=np.float32)
+        scores[self._present] = blend.clip(0, 0.9 if own_labels else 1)
         scores[own_labels] = 1
-        return scores
+        return scores, nearest
+
+
+def _allowance_for_few(sizes: Integers, is_route: np.ndarray) -> np.ndarray:
+    """A regression favours what it has seen most, which would drown a new route among large ones."""
+    usual = np.median(np.repeat(sizes[is_route], sizes[is_route])) if is_route.any() else 1
+    return np.where(is_route, ((usual / sizes) ** 0.15).clip(1, 1.7), 1)

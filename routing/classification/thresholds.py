@@ -1,9 +1,75 @@
-"""The score at which a prompt matches, when the configuration names none."""
+"""The score at which a prompt matches, when the configuration names none.
 
-from routing.configuration.document import Configuration
+Models differ in how alike they find unrelated texts: a cosine of 0.05 for MiniLM, 0.75 for E5. So a model
+without a measured threshold is shown a few unrelated texts, and its threshold follows from those.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from routing.configuration.document import Configuration, Embeddings
+from routing.embeddings import Embed, Vectors, model_name
 
 
-def default_threshold(config: Configuration) -> float:
+@dataclass(frozen=True, slots=True, eq=False)
+class Scale:
+    """How to read one embedding model's cosines."""
+
+    max_similarity: float
+    learned: float = 0.25
+    origin: Vectors | None = None
+    """What all of the model's vectors have in common. The learned scorer takes it away."""
+
+
+_MEASURED = {"all-MiniLM-L6-v2": Scale(0.28), "hashing": Scale(0.2, learned=0.2)}
+# A match lies this share of the way from unrelated to identical.
+_MATCH = 0.25
+_UNRELATED = (
+    "how deep should tulip bulbs be planted",
+    "the invoice was paid twice by mistake",
+    "rename a git branch",
+    "Who won the league last season?",
+    "a lullaby about a sleepy fox",
+    "My flight to Lima has been cancelled.",
+    "integrate x squared from zero to one",
+    "good evening",
+    "Which glue works on ceramics?",
+    "the causes of the Bronze Age collapse",
+    "set an alarm for half past six",
+    "is this rash an allergy",
+    "Tune a cello by ear.",
+    "the printer on the second floor is jammed",
+    "vegan alternatives to gelatine",
+    "What does a notary do?",
+    "distance between Jupiter and Saturn",
+    "knitting pattern for mittens",
+    "Our candidate lost the election.",
+    "replace worn brake pads",
+    "why whales sing",
+    "conjugate an irregular Portuguese verb",
+    "Crop the photo to a square.",
+    "rent prices in the old town keep rising",
+)
+
+
+def default_threshold(config: Configuration, embed: Embed | None = None) -> float:
+    """Without `embed`, a model with no measured threshold gets a typical one, which is only a guide."""
     if config.default_similarity_threshold is not None:
         return config.default_similarity_threshold
-    return 0.3
+    scale = scale_of(config.embeddings, embed)
+    return scale.learned if config.scorer == "Learned" else scale.max_similarity
+
+
+def scale_of(settings: Embeddings, embed: Embed | None) -> Scale:
+    if measured := _MEASURED.get(model_name(settings).rpartition("/")[2]):
+        return measured
+    if embed is None:
+        return Scale(_MATCH)
+    vectors = embed(_UNRELATED)
+    unrelated = float((vectors @ vectors.T)[np.triu_indices(len(vectors), k=1)].mean())
+    if unrelated > 0.95:
+        # The model cannot tell these texts apart, so they say nothing about its scale.
+        return Scale(_MATCH)
+    threshold = round(unrelated + _MATCH * (1 - unrelated), 2)
+    return Scale(threshold, origin=vectors.mean(axis=0) if unrelated > 0.15 else None)

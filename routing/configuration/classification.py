@@ -58,7 +58,7 @@ class ClassificationSettings(Section):
     unrouted_utterances: tuple[Utterance, ...] = ()
     """Example prompts that should match no route."""
     embeddings: Embeddings = Embeddings()
-    scorer: Literal["MaxSimilarity", "Learned"] = "MaxSimilarity"
+    scorer: Literal["MaxSimilarity", "Learned"] = "Learned"
     """How a prompt is scored against a route's utterances."""
     fallback_tier: Tier = 3
     """The tier of a prompt that matches no route."""
