@@ -8,14 +8,17 @@ import re
 
 _TEXT_JOB = re.compile(
     r"""\b(?:
-      su?mm?ari[sz]e|summary|sum\s(?:\w+\s){0,2}up|tl;?dr|gist|recap|condense|shorte[nr]|concise|boil|takeaways?
-    | (?:key|main)\s(?:points?|ideas?)|short\sversion|bullet|action\sitems|title|headline|subject\sline
-    | translat(?:e|ion)|(?:in|into|to)\s(?:plain\s)?(?:english|french|german|spanish|italian|dutch|portuguese
-        |japanese|chinese|korean|polish|russian|arabic|hindi)
-    | re-?write|reword|rephrase|paraphrase|proof-?read|grammar|spelling|typos?|punctuation|polish|tighten|tone
-    | sounds?\s(?:more|less|\w+er)|(?:more|less)\s(?:formal|polite|casual|professional|rude|wordy)|friendlier|nicer
-    | into\s(?:an?|one|two|three|a\sfew|\d+)\s(?:sentence|line|word|paragraph)s?|upshot|jargon|simplify
-    | (?:fix|correct|check)\s(?:my|the|any)\s(?:english|mistakes|wording|writing)|clearer|simpler|softer|soften
+      su?mm?ari[sz]e | summary | sum\s(?:\w+\s){0,2}up | tl;?dr | gist | upshot | recap | takeaways?
+    | condense | shorte[nr] | concise | boil | short\sversion | (?:key|main)\s(?:points?|ideas?)
+    | bullet | action\sitems | title | headline | subject\sline
+    | into\s(?:an?|one|two|three|a\sfew|\d+)\s(?:sentence|line|word|paragraph)s?
+    | translat(?:e|ion) | (?:in|into|to)\s(?:plain\s)?(?:english|french|german|spanish|italian|dutch
+        |portuguese|japanese|chinese|korean|polish|russian|arabic|hindi)
+    | re-?write | reword | rephrase | paraphrase | polish | tighten | simplify | jargon | tone | soften
+    | sounds?\s(?:more|less|\w+er) | (?:more|less)\s(?:formal|polite|casual|professional|rude|wordy)
+    | friendlier | nicer | clearer | simpler | softer
+    | proof-?read | grammar | spelling | typos? | punctuation
+    | (?:fix|correct|check)\s(?:my|the|any)\s(?:english|mistakes|wording|writing)
     )\b""",
     re.IGNORECASE | re.VERBOSE,
 )

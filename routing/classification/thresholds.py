@@ -23,8 +23,9 @@ class Scale:
 
 
 _MEASURED = {"all-MiniLM-L6-v2": Scale(0.28), "hashing": Scale(0.2, learned=0.2)}
-# A match lies this share of the way from unrelated to identical.
-_MATCH = 0.25
+_TYPICAL = Scale(0.3)
+# A match stands this many standard deviations above the cosines of unrelated texts.
+_DEVIATIONS = 4
 _UNRELATED = (
     "how deep should tulip bulbs be planted",
     "the invoice was paid twice by mistake",
@@ -65,11 +66,11 @@ def scale_of(settings: Embeddings, embed: Embed | None) -> Scale:
     if measured := _MEASURED.get(model_name(settings).rpartition("/")[2]):
         return measured
     if embed is None:
-        return Scale(_MATCH)
+        return _TYPICAL
     vectors = embed(_UNRELATED)
-    unrelated = float((vectors @ vectors.T)[np.triu_indices(len(vectors), k=1)].mean())
-    if unrelated > 0.95:
+    unrelated = (vectors @ vectors.T)[np.triu_indices(len(vectors), k=1)]
+    threshold = round(float(unrelated.mean() + _DEVIATIONS * unrelated.std()), 2)
+    if threshold > 0.97:
         # The model cannot tell these texts apart, so they say nothing about its scale.
-        return Scale(_MATCH)
-    threshold = round(unrelated + _MATCH * (1 - unrelated), 2)
-    return Scale(threshold, origin=vectors.mean(axis=0) if unrelated > 0.15 else None)
+        return _TYPICAL
+    return Scale(max(0.2, threshold), origin=vectors.mean(axis=0) if unrelated.mean() > 0.15 else None)
