@@ -65,6 +65,12 @@ class ClientRequest:
             self._text_bytes + attachments + (_TOOL_PREAMBLE_TOKENS if self.has_tools else _TEMPLATE_TOKENS)
         )
 
+    @property
+    def texts_after_results(self) -> list[str]:
+        """User text beside or after the newest tool results: a client's notes, or a person interrupting."""
+        later = self.user_texts[self.survey.slots_before_results :] if self.survey.result_ids else []
+        return [text for texts in later for text in texts]
+
     def texts(self) -> Iterator[str]:
         """Every text in the conversation: system, user, assistant, tool arguments and results."""
         yield from self.survey.system_texts

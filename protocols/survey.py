@@ -27,6 +27,8 @@ class Survey:
     answers: int = 0
     # The tool results since the newest assistant turn.
     result_ids: list[str] = field(default_factory=list)
+    # How many of `user_slots` came before the newest tool result.
+    slots_before_results: int = 0
     error_turns: int = 0
     cache_ttls: list[str] = field(default_factory=list)
     has_late_system: bool = False
@@ -64,6 +66,7 @@ class Survey:
     def add_result(self, call_id: str, slots: list[Slot], is_error: bool = False) -> None:
         self._last_role = "user"
         self.result_ids.append(call_id)
+        self.slots_before_results = len(self.user_slots)
         self._turn_failed |= is_error
         self.other_texts += [holder[key] for holder, key in slots]
 

@@ -141,3 +141,10 @@ def test_a_loosely_kept_log_is_still_read():
     assert returned.tool_results[0].text == '{"files":2}'
     with pytest.raises(ApiError, match=r"messages\[3\].role"):
         read_transcript([*log, {"role": "narrator", "content": "x"}])
+
+
+@every_protocol
+def test_words_that_follow_tool_results_are_told_apart_from_earlier_ones(protocol):
+    loop = [user("Go"), *tool_turn(protocol, "a")]
+    assert request_of(protocol, loop).texts_after_results == []
+    assert request_of(protocol, [*loop, user("Stop that.")]).texts_after_results == ["Stop that."]
