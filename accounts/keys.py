@@ -57,7 +57,12 @@ def create_key(
         key.save()
     except IntegrityError:
         raise Invalid({"name": f"A key named “{key.name}” is already in use."}) from None
-    record(actor, "key.create", key.name, **{setting: getattr(key, setting) for setting in SETTINGS})
+    record(
+        actor,
+        "key.create",
+        key.name,
+        **{setting: value for setting in SETTINGS if (value := getattr(key, setting))},
+    )
     changes.announce()
     return key, secret
 

@@ -104,7 +104,7 @@ class Orders(Endpoint):
     @operation(body=OrderSerializer, returns=Order)
     def post(self, request, body):
         parts = tuple(Part(**item) for item in body.get("line_items", []))
-        return Order(parts, {"left_one": Part(None)}, body.get("free_form"))
+        return Order(parts, {"left_one": Part(float("nan"))}, body.get("free_form"))
 
     @operation(upload=True, returns=dict)
     def put(self, request):

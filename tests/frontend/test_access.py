@@ -19,6 +19,7 @@ from accounts.audit import Actor
 from accounts.keys import create_key
 from accounts.tokens import create_token
 from api.base import Endpoint
+from api.endpoints import openapi
 from frontend.sockets import websocket_urlpatterns
 from routing.configuration import versions
 from tests.support.installation import CLASSIFICATION
@@ -196,6 +197,7 @@ def test_a_websocket_lets_in_exactly_those_its_rule_names(installation, team):
 
 def test_the_openapi_document_describes_every_endpoint_without_a_warning(reader_api):
     GENERATOR_STATS.reset()
+    openapi.document.cache_clear()
     document = reader_api.get("/api/schema").json()
 
     assert [*GENERATOR_STATS._warn_cache, *GENERATOR_STATS._error_cache] == []

@@ -20,7 +20,7 @@ class KeySettingsForm(forms.Form):
     requests_per_minute = _limit()
     tokens_per_minute = _limit()
     local_only = forms.BooleanField(
-        required=False, help_text="Every request with this key stays on local models, whatever it asks for."
+        required=False, help_text="Its requests stay on local models, whatever they ask for."
     )
 
 
