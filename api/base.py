@@ -45,7 +45,7 @@ class Endpoint(APIView):
         if self.request.content_type.startswith("multipart/"):
             if "file" not in self.request.FILES:
                 raise Invalid({"file": "Attach the file under this name, or send it as the body."})
-            return self.request.FILES["file"].file
+            return cast(Any, self.request.FILES["file"]).file
         copy = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115 (the caller reads it)
         if self.request.stream is not None:
             shutil.copyfileobj(self.request.stream, copy)
@@ -81,7 +81,7 @@ def operation(
     204. A response is passed on, and with `job` a `Job` becomes 202. `upload` documents `self.upload()`.
     """
     shape = returns or lists or pages
-    output: Any = serializer_for(shape) if dataclasses.is_dataclass(shape) else shape
+    output: Any = serializer_for(cast(type, shape)) if dataclasses.is_dataclass(shape) else shape
 
     def decorate(handler: Callable[..., Any]) -> Any:
         @wraps(handler)

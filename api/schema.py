@@ -14,7 +14,7 @@ class Schema(AutoSchema):
     def get_operation_id(self) -> str:
         return "_".join([self.method.lower(), *re.findall(r"\w+", self.path.removeprefix("/api/"))])
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         rule = rule_for(self.view, self.method)
         return f"{super().get_description()}\n\nOpen to {rule.value if rule else 'nobody'}.".strip()
 

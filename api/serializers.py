@@ -36,7 +36,7 @@ class Serializer(serializers.Serializer):
     def to_internal_value(self, data: Any) -> Any:
         # Unknown fields are ignored, but to ignore a misspelt `local_only` would be unsafe.
         if isinstance(data, Mapping) and (unknown := data.keys() - self.fields.keys()):
-            spellings = {name.lower(): name for name in self.fields}
+            spellings = {name.lower(): name for name in map(str, self.fields)}
             meant = {name: spellings.get(name.replace("_", "").lower()) for name in unknown}
             if misspelt := {
                 right: [f"Spell it {right}, not {wrong}."] for wrong, right in meant.items() if right
@@ -87,7 +87,7 @@ def _field(hint: Any, **options: Any) -> serializers.Field:
     if isinstance(origin, type) and issubclass(origin, Collection) and len(set(arguments) - {...}) == 1:
         return serializers.ListField(child=_field(arguments[0]), **options)
     if dataclasses.is_dataclass(hint):
-        return serializer_for(hint)(**options)
+        return serializer_for(typing.cast(type, hint))(**options)
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         return serializers.ChoiceField([member.value for member in hint], **options)
     return _PLAIN_FIELDS.get(hint, serializers.JSONField)(**options)

@@ -72,7 +72,7 @@ class InputLimits(_Middleware):
             return error_response(request, 413, uploads.TOO_LARGE)
         if not length and "Transfer-Encoding" in request.headers:
             # Django and DRF take a chunked body for an empty one, though it has been received whole.
-            body = request._stream  # type: ignore[attr-defined]
+            body = request._stream
             request.META["CONTENT_LENGTH"] = str(body.seek(0, 2))
             body.seek(0)
         fields = [*request.GET.lists(), *([] if _is_endpoint(view) else request.POST.lists())]
