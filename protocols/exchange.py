@@ -48,6 +48,8 @@ class Exchange:
             parts = (part for message in prompt.messages for part in message.parts)
             for name in (*prompt.dropped, *foreign_kinds(parts)):
                 fitting.drop(name)
+            if survey.cache_ttls:
+                fitting.drop("cache_control")
             document = provider.write_prompt(prompt, fitting)
             self._relay = TranslatingRelay(request, target, prompt.tools)
         for name in sorted(target.unsupported_parameters):

@@ -1,5 +1,7 @@
 """A surveyed Messages request, read into the neutral form."""
 
+from collections.abc import Iterator
+
 import orjson
 
 from protocols.anthropic.survey import is_failure, without_billing_line
@@ -25,6 +27,8 @@ _READ = frozenset(
         *("tools", "tool_choice", "output_config", "output_format", "temperature", "top_p", "stop_sequences"),
     )
 )
+# The text that follows Anthropic's own tools sums up what they did, and added tools are offered from the start.
+_DISPENSABLE = ("_tool_use", "_tool_result", "tool_addition", "tool_removal")
 
 
 def read_messages(document: Json) -> list[Message]:
@@ -61,9 +65,10 @@ def _parts(content: str | list[Json] | None) -> tuple[Part, ...]:
             parts += (Text(f"{block.get('title')} ({block.get('source')})"), *_parts(block.get("content")))
         elif kind == "tool_reference":
             parts.append(Text(f"The tool {block.get('tool_name')} is available."))
+        elif kind == "compaction" and block.get("content"):
+            parts.append(Text(block["content"]))
         else:
-            # What Anthropic's own tools did is summed up by the text that follows them.
-            parts.append(Foreign(kind, essential=not kind.endswith(("_tool_use", "_tool_result"))))
+            parts.append(Foreign(kind, essential=not kind.endswith(_DISPENSABLE)))
     return tuple(parts)
 
 
@@ -112,15 +117,24 @@ def read_prompt(document: Json, messages: list[Message]) -> Prompt:
 
 
 def _tools(document: Json, dropped: list[str]) -> list[Tool]:
-    tools = []
-    for tool, place in objects(document, "tools"):
+    tools = {}
+    for tool, place in (*objects(document, "tools"), *_added_tools(document)):
         if (kind := maybe(tool, "type", str, place)) not in (None, "custom"):
             dropped.append(f"tools.{tool.get('name') or kind}")
             continue
         name, description = need(tool, "name", str, place), maybe(tool, "description", str, place)
         schema = object_schema(maybe(tool, "input_schema", dict, place))
-        tools.append(Tool(name, description, schema, maybe(tool, "strict", bool, place)))
-    return tools
+        tools[name] = Tool(name, description, schema, maybe(tool, "strict", bool, place))
+    return list(tools.values())
+
+
+def _added_tools(document: Json) -> Iterator[tuple[Json, str]]:
+    for index, message in enumerate(document["messages"]):
+        if message["role"] == "system" and type(message.get("content")) is list:
+            for block, place in objects(message, "content", f"messages[{index}]"):
+                added = need(block, "tool", dict, place) if block["type"] == "tool_addition" else {}
+                if definition := maybe(added, "definition", dict, f"{place}.tool"):
+                    yield definition, f"{place}.tool.definition"
 
 
 def _tool_choice(choice: Json) -> ToolChoice | None:

@@ -13,14 +13,16 @@ from protocols.wire import Json
 def pass_through(request: Json, survey: Survey, fitting: Fitting) -> Json:
     target = fitting.target
     limit = fitting.output_limit(target.max_output_tokens or DEFAULT_MAX_TOKENS)
-    document = request | {"model": target.model, "max_tokens": limit}
+    document: Json = request | {"model": target.model, "max_tokens": limit}
     if survey.needs_repair:
         document["messages"] = _repaired(document["messages"], fitting)
-    if survey.has_late_system and target.mid_conversation_system is False:
+    takes_effort = target.reasoning not in ("None", "Budget")
+    # System messages can carry an effort of their own, and only models that know efforts take them.
+    if survey.has_late_system and (target.mid_conversation_system is False or not takes_effort):
         document["messages"] = _system_as_user(document["messages"], fitting)
     if document.get("thinking"):
         _fit_thinking(document, fitting)
-    if target.reasoning in ("None", "Budget") and "effort" in (document.get("output_config") or ()):
+    if not takes_effort and "effort" in (document.get("output_config") or ()):
         fitting.drop("output_config.effort")
         if config := {
             name: value for name, value in document.pop("output_config").items() if name != "effort"

@@ -8,6 +8,8 @@ from protocols.tools import is_safe
 from protocols.wire import Json
 
 _ROLES = ("user", "assistant", "system")
+# Claude Code adds this beside a tool search's result, in the place where a person's words would be.
+_TOOL_LOADED = "Tool loaded."
 _BILLING = "x-anthropic-billing-header:"
 
 
@@ -56,7 +58,8 @@ def _content(holder: Json, key: str, place: str, survey: Survey, call_ids: set[s
         if "cache_control" in block:
             _note_marker(block, at, survey)
         if kind == "text":
-            slots.append(text_slot(block, "text", at))
+            if not (survey.result_ids and block.get("text") == _TOOL_LOADED):
+                slots.append(text_slot(block, "text", at))
             survey.needs_repair |= not block["text"].strip()
         elif kind == "tool_use":
             call_id = need(block, "id", str, at)
@@ -75,6 +78,8 @@ def _content(holder: Json, key: str, place: str, survey: Survey, call_ids: set[s
             survey.needs_repair |= not is_anthropics_own(block)
         elif kind in ("image", "document"):
             _attachment(block, at, survey, call_ids)
+        elif kind == "compaction":
+            survey.other_texts.append(maybe(block, "content", str, at) or "")
         elif kind == "search_result":
             survey.other_texts += [
                 each[name] for each, name in _content(block, "content", at, survey, call_ids)

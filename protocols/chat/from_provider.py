@@ -1,6 +1,7 @@
 """A Chat provider's answer, read into a reply."""
 
 import re
+from itertools import groupby
 from typing import Any
 
 import orjson
@@ -28,6 +29,8 @@ class ChatReader(Reader):
         self._prose: Draft | None = None
         self._calls: dict[Any, Draft] = {}
         self._last_call: Draft | None = None
+        self._numbers: dict[Draft, int] = {}
+        self._renumbered = False
         self._details: list[Json] = []
 
     @staticmethod
@@ -55,7 +58,7 @@ class ChatReader(Reader):
     def finish(self) -> None:
         # Providers want these back only in the middle of a tool loop.
         if self._details and self._calls:
-            self._keep({"reasoning_details": self._details})
+            self._keep({"reasoning_details": _joined(self._details)})
         super().finish()
 
     def _read_envelope(self, document: Json) -> None:
@@ -79,8 +82,7 @@ class ChatReader(Reader):
             if type(content) is list:
                 content = "".join(part.get("text", "") for part in content)
             self._add_prose("text", content)
-        for detail in delta.get("reasoning_details") or ():
-            self._read_detail(detail)
+        self._details += delta.get("reasoning_details") or ()
         for call in delta.get("tool_calls") or ():
             self._read_call(call)
         if delta.get("audio") or delta.get("function_call") or delta.get("images"):
@@ -99,13 +101,6 @@ class ChatReader(Reader):
             self.reply.end(self._prose)
             self._prose = None
 
-    def _read_detail(self, detail: Json) -> None:
-        last = self._details[-1] if self._details else {}
-        if last.get("type") == detail.get("type") == "reasoning.text" and not last.get("signature"):
-            last |= detail | {"text": (last.get("text") or "") + (detail.get("text") or "")}
-        else:
-            self._details.append(dict(detail))
-
     def _read_call(self, call: Json) -> None:
         function = call.get("function") or call.get("custom") or {}
         call_id, name, index = call.get("id"), function.get("name"), call.get("index")
@@ -115,6 +110,8 @@ class ChatReader(Reader):
             draft = self._calls[index] = self._begin_call(call_id, name)
         elif name and not draft.pieces and name != draft.name:
             draft.name += name
+        if index != self._numbers[draft]:
+            call["index"], self._renumbered = self._numbers[draft], True
         if extra := call.get("extra_content"):
             self._keep({"call": draft.id, "extra_content": extra})
         arguments = function.get("arguments")
@@ -129,6 +126,7 @@ class ChatReader(Reader):
         if last and last.text.strip() and parse_arguments(last.text) is not None:
             self.reply.end(last)
         self._last_call = self.reply.begin("call", call_id, name)
+        self._numbers[self._last_call] = len(self._numbers)
         return self._last_call
 
     def _keep(self, state: Json) -> None:
@@ -151,14 +149,15 @@ class ChatReader(Reader):
         if not choices:
             return b"" if event.get("usage") and not wants_usage else None
         choice = choices[0]
+        renumbered, self._renumbered = self._renumbered, False
         if (
             not self._calls
             or choice.get("index")
             or choice.get("finish_reason") not in ("stop", "tool_calls")
         ):
-            return None
-        empty = [index for index, draft in self._calls.items() if not draft.pieces]
-        if not empty and choice["finish_reason"] == "tool_calls":
+            return data_event(event) if renumbered else None
+        empty = [number for draft, number in self._numbers.items() if not draft.pieces]
+        if not empty and not renumbered and choice["finish_reason"] == "tool_calls":
             return None
         choice["finish_reason"] = "tool_calls"
         if not empty:
@@ -166,3 +165,15 @@ class ChatReader(Reader):
         filled = {"tool_calls": [{"index": index, "function": {"arguments": "{}"}} for index in empty]}
         before = event | {"choices": [choice | {"finish_reason": None}], "usage": None}
         return data_event(before) + data_event(event | {"choices": [choice | {"delta": filled}]})
+
+
+def _joined(details: list[Json]) -> list[Json]:
+    """Streamed reasoning text comes in fragments, and is wanted back whole."""
+    joined: list[Json] = []
+    for (kind, _), run in groupby(details, lambda detail: (detail.get("type"), detail.get("index"))):
+        fragments = list(run)
+        if kind == "reasoning.text":
+            fields = {name: value for each in fragments for name, value in each.items() if value is not None}
+            fragments = [fields | {"text": "".join(each.get("text") or "" for each in fragments)}]
+        joined += fragments
+    return joined

@@ -8,7 +8,7 @@ from protocols.wire import Json
 
 def pass_through(request: Json, survey: Survey, fitting: Fitting) -> Json:
     target = fitting.target
-    document = request | {"model": target.model}
+    document: Json = request | {"model": target.model}
     if (limit := fitting.output_limit()) is not None:
         document.pop("max_tokens", None)
         document.pop("max_completion_tokens", None)

@@ -115,18 +115,19 @@ def _answer(turn: Message, fitting: Fitting) -> Json:
     if calls:
         message["tool_calls"] = [call for _, call in calls]
     by_id = dict(calls)
+    thoughts: dict[str, list[str]] = {}
     for part in turn.parts:
         if not isinstance(part, Reasoning):
             continue
         if part.origin != Protocol.CHAT or part.model != fitting.target.model:
             fitting.drop("reasoning_history")
         elif (name := part.state.get("field")) in REASONING_FIELDS:
-            message[name] = message.get(name, "") + part.text
+            thoughts.setdefault(name, []).append(part.text)
         elif "reasoning_details" in part.state:
             message["reasoning_details"] = part.state["reasoning_details"]
         elif call := by_id.get(str(part.state.get("call"))):
             call["extra_content"] = part.state.get("extra_content")
-    return message
+    return message | {name: "".join(texts) for name, texts in thoughts.items()}
 
 
 def _call(call: ToolCall) -> Json:

@@ -1,9 +1,12 @@
 """A Responses provider's answer, read into a reply."""
 
+from collections.abc import Iterable
+
 from protocols.errors import reported_error
 from protocols.outcome import StopReason, read_openai_usage
 from protocols.reply import Draft, Reader, Reply
 from protocols.responses.survey import CALL_KEYS
+from protocols.sse import named_event
 from protocols.tools import wrap_free_text
 from protocols.wire import Json, Protocol
 
@@ -92,6 +95,26 @@ class ResponsesReader(Reader):
         if not draft.pieces:
             self.reply.extend(draft, _content(item))
         self.reply.end(draft)
+
+    def mend_whole(self, document: Json) -> bool:
+        return _fill_arguments(document.get("output") or ())
+
+    def mend_event(self, event: Json, wants_usage: bool) -> bytes | None:
+        match event.get("type"):
+            case "response.function_call_arguments.done" if not event.get("arguments"):
+                return named_event(event | {"arguments": "{}"})
+            case "response.output_item.done" if _fill_arguments([event["item"]]):
+                return named_event(event)
+            case "response.completed" if self.mend_whole(event["response"]):
+                return named_event(event)
+        return None
+
+
+def _fill_arguments(items: Iterable[Json]) -> bool:
+    empty = [item for item in items if item["type"] == "function_call" and not item.get("arguments")]
+    for item in empty:
+        item["arguments"] = "{}"
+    return bool(empty)
 
 
 def _content(item: Json) -> str | None:

@@ -48,9 +48,10 @@ def test_a_call_that_arrives_in_one_chunk_keeps_its_arguments(client):
     assert Bridge(client, CHAT, reads).say("Go").calls == [("a", "read_file", {"path": "x"})]
 
 
-@pytest.mark.parametrize("client", [MESSAGES, RESPONSES])
-def test_calls_that_share_an_index_stay_apart(client):
-    calls = [chat_call(0, name, name="read_file", arguments=json.dumps({"path": name})) for name in "ab"]
+@every_client
+@pytest.mark.parametrize("index", [0, 1, None])
+def test_calls_that_share_an_index_or_have_none_stay_apart(client, index):
+    calls = [chat_call(index, name, name="read_file", arguments=json.dumps({"path": name})) for name in "ab"]
     turn = Bridge(client, CHAT, chat_reads(*calls, chat_chunk("stop"))).say("Go")
     assert turn.calls == [(name, "read_file", {"path": name}) for name in "ab"]
 
@@ -65,7 +66,7 @@ def test_a_chat_client_sees_calls_numbered_from_zero_after_text():
     ]
 
 
-@pytest.mark.parametrize(("client", "provider"), [pair for pair in PAIRS if pair != (RESPONSES, RESPONSES)])
+@every_pair
 @streamed_and_not
 def test_a_call_without_arguments_has_an_empty_object(client, provider, stream):
     bridge = Bridge(client, provider, Answer(calls=[Call("list_files", "", "a")]), stream=stream)

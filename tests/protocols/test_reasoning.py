@@ -8,8 +8,11 @@ from tests.protocols.harness import (
     RESPONSES,
     Bridge,
     assistant,
+    chat_chunk,
     exchange_of,
+    provider_events,
     request_of,
+    stream_of,
     text,
     tool_turn,
     user,
@@ -128,3 +131,22 @@ def test_budgeted_thinking_waits_until_a_tool_loop_begun_without_it_is_over(clie
     assert "thinking" not in exchange_of(request_of(client, loop, **asked), MESSAGES, reasoning="Budget").sent
     after = request_of(client, [*loop, assistant("Done."), user("Next")], **asked)
     assert exchange_of(after, MESSAGES, reasoning="Budget").sent["thinking"]["type"] == "enabled"
+
+
+def test_streamed_reasoning_details_return_whole():
+    fragments = [
+        {"type": "reasoning.text", "index": 0, "text": "One "},
+        {"type": "reasoning.text", "index": 0},
+    ]
+    fragments[1] |= {"text": "two", "signature": "s"}
+    events = [chat_chunk(reasoning_details=[fragment]) for fragment in fragments]
+    events += provider_events(CHAT, Answer(calls=[Call("list_files")]))
+    bridge = Bridge(MESSAGES, CHAT, [stream_of(events)], Answer())
+    bridge.give_results(bridge.say("Go"), ["a.txt"])
+    assert bridge.received[1].turns[2]["reasoning_details"] == [fragments[1] | {"text": "One two"}]
+
+
+def test_an_effort_inside_a_system_message_does_not_reach_a_model_without_efforts():
+    history = [user("Go"), {"role": "system", "content": "Note", "output_config": {"effort": "low"}}]
+    exchange = exchange_of(request_of(MESSAGES, history), MESSAGES, reasoning="Budget")
+    assert exchange.sent["messages"][1] == user([text("Note")]) and exchange.dropped

@@ -227,3 +227,16 @@ def test_an_exchange_leaves_the_request_as_it_was(client, provider):
         request, provider, cache_ttl="1h", mid_conversation_system=False, unsupported_parameters=unsupported
     )
     assert request.document == before
+
+
+def test_tools_that_are_loaded_in_mid_conversation_are_offered_to_other_providers():
+    definition = {"type": "tool_definition", "definition": {"name": "plot", "input_schema": CLOSED}}
+    history = [
+        user("Go"),
+        *tool_turn(MESSAGES, "a", result=[{"type": "tool_reference", "tool_name": "plot"}]),
+    ]
+    history[-1]["content"].append(text("Tool loaded."))
+    history.append({"role": "system", "content": [{"type": "tool_addition", "tool": definition}]})
+    request = request_of(MESSAGES, history)
+    assert request.user_texts == [["Go"]]
+    assert [tool["function"]["name"] for tool in exchange_of(request, CHAT).sent["tools"]] == ["plot"]

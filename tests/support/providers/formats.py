@@ -1,6 +1,7 @@
 """An answer as each real API would send it: whole, or as a list of events."""
 
 import json
+import secrets
 
 from tests.support.providers.script import signature_of
 
@@ -116,7 +117,7 @@ def _message(answer, request):
     reasons = {"end": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "refusal": "refusal"}
     tokens = answer.usage
     return {
-        "id": "msg_scripted",
+        "id": f"msg_{secrets.token_hex(8)}",
         "type": "message",
         "role": "assistant",
         "model": request["model"],
