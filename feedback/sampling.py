@@ -15,7 +15,6 @@ from feedback import rubric
 from feedback.models import Grading, WaitingAnswer
 from protocols.errors import ApiError
 from protocols.requests import ClientRequest
-from routing.conversations import fingerprint
 from routing.turns import Turn
 
 JOB = "judge"
@@ -40,11 +39,6 @@ class Sample:
         return cls(**orjson.loads(secrets.decrypt(ciphertext)))
 
 
-def prompt_hash(prompt: str) -> str:
-    """By which a graded prompt finds its label. Spacing and letter case do not matter."""
-    return fingerprint(" ".join(prompt.casefold().split()))
-
-
 def consider(turn: Turn) -> None:
     settings = turn.runtime.config.middleware.judge
     if random() >= settings.sample_rate or not _is_gradable(turn):
@@ -59,7 +53,7 @@ def consider(turn: Turn) -> None:
     sample = Sample(
         request=request,
         answer=answer,
-        prompt_hash=prompt_hash(turn.prompt),
+        prompt_hash=turn.prompt_hash,
         model=turn.offer.name,
         model_tier=turn.offer.tier,
         local_only=turn.decision.local_only,
