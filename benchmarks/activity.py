@@ -98,7 +98,9 @@ def fill(rows):
         with transaction.atomic():
             activity.store(entries)
             Feedback.objects.bulk_create(
-                Feedback(**one.columns(draw.choice(["Retried", "Corrected"]), "Synthetic.", one.one_tier_more(4)))
+                Feedback(
+                    **one.columns(draw.choice(["Retried", "Corrected"]), "Synthetic.", one.one_tier_more(4))
+                )
                 for one in subjects
             )
 
@@ -130,7 +132,9 @@ def measure():
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder")
     parser.add_argument("--rows", type=int, default=1_000_000)
     options = parser.parse_args()

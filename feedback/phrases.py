@@ -23,10 +23,13 @@ _ENGLISH = rf"""
 (?:that|this|it) (?:isnt|wasnt|cant be) (?:quite )?(?:right|correct|true|working|what i (?:asked|meant|wanted|said|need))
 (?:that|this|it|(?:your|that|this|the) (?:code|fix|solution|change|patch)) (?:still )?(?:doesnt|does not|didnt|did not|wont) (?:even |seem to )?(?:work|compile|build|run|help|fix|solve|answer)
 (?:it|that|this|(?:the|my) \w+) (?:is )?still (?:fails?|failing|crashes|throws|breaks|broken|errors|hangs)
-(?:still )?(?:wrong|incorrect|not (?:right|correct|working)|doesnt work|didnt work)(?: answer| again)?$
+(?:still )?(?:wrong|incorrect|not (?:right|correct|working)|(?:doesnt|does not|didnt|did not) (?:work|help)|no good|not even close)(?: answer| again| either)?$
+(?:the |that )?(?:error|problem|bug|issue) (?:persists|remains|is still there|(?:isnt|is not) (?:solved|fixed))
+(?:that|this|your fix) (?:made (?:it|things) worse|broke)
+i (?:said|meant|asked for) (?:\w+ ){{1,4}}not
 not what i (?:asked|meant|wanted|said)
 (?:youre|you are) (?:wrong|mistaken|hallucinating)
-you(?:ve| have)? (?:(?:just|completely|still|also) )?(?:forgot|missed|ignored|misunderstood|misread|left out|skipped|broke|made (?:a mistake|that up|it up)|got (?:it|that|this) wrong)
+you(?:ve| have)? (?:(?:just|completely|still|also) )?(?:forgot|missed|ignored|misunderstood|misread|left out|skipped|broke|made (?:a mistake|that up|it up)|got (?:\w+ ){{1,3}}(?:wrong|backwards|mixed up))(?! nothing)
 you (?:still )?(?:didnt|did not|havent) (?:answer|follow|fix|include|read|understand|listen|do what)
 i (?:didnt|did not|never) (?:ask|say)
 try (?:it |that )?again{_ALONE}
@@ -36,10 +39,11 @@ _DUTCH = rf"""
 (?:(?:dat|dit|het) )?(?:klopt|werkt|compileert|werkte) (?:nog steeds |nog |helemaal |ook )?niet
 je (?:bent|hebt) (?:\w+ ){{0,5}}(?:vergeten|overgeslagen|verkeerd begrepen)
 dat (?:bedoel(?:de)?|vroeg) ik niet
+je (?:snapt|begrijpt) (?:het|me|mij) (?:niet|verkeerd)
 probeer (?:het )?(?:opnieuw|nog (?:eens|een keer)){_ALONE}
 """  # noqa: E501
 _GERMAN = rf"""
-(?:das|es|deine antwort|die antwort) (?:ist|war) (?:immer noch |leider |vollig |so )?(?:falsch|nicht (?:richtig|korrekt|das$|was ich))
+(?:das|es|deine antwort|die antwort) (?:ist|war) (?:immer noch |leider |vollig |so )?(?:falsch|unsinn|quatsch|nicht (?:richtig|korrekt|das$|was ich))
 (?:(?:das|es|der code) )?(?:stimmt|funktioniert|kompiliert|klappt) (?:immer noch |leider |so |auch )?nicht
 du hast (?:\w+ ){{0,5}}(?:vergessen|ubersehen|falsch verstanden|missverstanden)
 das (?:meinte ich|habe ich) nicht(?:$| gemeint| gefragt)
@@ -54,10 +58,10 @@ _FRENCH = rf"""
 (?:reessa[iy]ez?|essa[iy]ez? (?:encore|a nouveau|de nouveau)){_ALONE}
 """
 _SPANISH = rf"""
-(?:(?:eso|esto|tu respuesta|la respuesta) )?(?:esta mal|es (?:incorrect|fals)[oa])(?! \w+ar\b)
+(?:(?:eso|esto|tu respuesta|la respuesta) )?(?<!no )(?:esta mal|es (?:incorrect|fals|errone)[oa])(?! \w+ar\b)
 (?:eso |esto )?no es (?:correcto|cierto|asi$|eso$|lo que (?:te )?(?:pedi|queria|dije|pregunte))
 (?:(?:eso|esto|el codigo) )?(?:todavia |aun )?no (?:funciona|funciono|compila)
-(?:te olvidaste|olvidaste|te has olvidado|has olvidado|te equivocas|te has equivocado|entendiste mal)
+(?:te olvidaste|olvidaste|te has olvidado|has olvidado|te equivocas|te has equivocado|entendiste mal|no (?:me )?(?:entendiste|has entendido))
 (?:intenta|prueba)(?:lo)? (?:de nuevo|otra vez){_ALONE}
 """
 
@@ -87,10 +91,11 @@ def _plain(text: str) -> str:
 
 
 def is_correction(message: str) -> bool:
-    text = _plain(message[:_OPENING].partition("```")[0]).strip()
+    prose = message[:_OPENING].partition("```")[0]
+    text = _plain(prose).strip()
     if _RESTATED.match(text):
         return True
-    may_say_failing = len(message) <= SHORT_MESSAGE and "?" not in text
+    may_say_failing = len(prose) <= SHORT_MESSAGE and "?" not in text
     for clause in _BREAK.split(text, _CLAUSES)[:_CLAUSES]:
         clause = " ".join(clause.split())
         if _PHRASE.match(clause):

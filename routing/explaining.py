@@ -56,7 +56,9 @@ def decision(entry: Activity) -> str:
         complexity=entry.complexity or 0,
         requested=entry.requested_model,
     )
-    return f"{sentence} It is local-only, so only a local model could see it." if entry.local_only else sentence
+    return (
+        f"{sentence} It is local-only, so only a local model could see it." if entry.local_only else sentence
+    )
 
 
 def model_choice(entry: Activity) -> str:
@@ -72,7 +74,9 @@ def model_choice(entry: Activity) -> str:
 
 def _why_this_model(entry: Activity) -> str:
     model = f"{entry.model} (tier {entry.model_tier})"
-    if failed := [attempt["model"] for attempt in entry.details.get("failovers", ()) if attempt["model"] != entry.model]:
+    if failed := [
+        attempt["model"] for attempt in entry.details.get("failovers", ()) if attempt["model"] != entry.model
+    ]:
         return f"{model} was next in line after {', '.join(failed)} could not answer."
     if entry.trial:
         return f"{model} is on trial as a cheaper model for this route."

@@ -45,7 +45,9 @@ class Search:
 
     def _indexed(self) -> list[Q]:
         equal = columns({name: getattr(self, name) for name in DIMENSIONS})
-        equal |= {name: value for name in ("reason", "tier", "conversation") if (value := getattr(self, name))}
+        equal |= {
+            name: value for name in ("reason", "tier", "conversation") if (value := getattr(self, name))
+        }
         conditions = [Q(**{name: value}) for name, value in equal.items()]
         if self.flag:
             conditions.append(Q(**{self.flag.replace("-", "_"): True}))
@@ -58,7 +60,11 @@ class Search:
 
     def _unindexed(self) -> list[Q]:
         answered = [Q(outcome=self.outcome)] if self.outcome == Activity.Outcome.ANSWERED else []
-        return answered + ([Q(IContains(Left("preview", PREVIEW_LENGTH), self.q))] if self.q and not ID.fullmatch(self.q) else [])
+        return answered + (
+            [Q(IContains(Left("preview", PREVIEW_LENGTH), self.q))]
+            if self.q and not ID.fullmatch(self.q)
+            else []
+        )
 
     def _in_period(self) -> QuerySet[Activity]:
         entries = Activity.objects.order_by("-id")

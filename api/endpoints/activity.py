@@ -49,7 +49,9 @@ class EntrySerializer(ModelSerializer):
     scores = serializers.SerializerMethodField()
     prices = serializers.DictField(source="details.prices", child=serializers.FloatField(), default=None)
     failovers = serializers.ListField(source="details.failovers", child=serializers.DictField(), default=list)
-    unreliable = serializers.ListField(source="details.unreliable", child=serializers.CharField(), default=list)
+    unreliable = serializers.ListField(
+        source="details.unreliable", child=serializers.CharField(), default=list
+    )
     dropped = serializers.ListField(source="details.dropped", child=serializers.CharField(), default=list)
 
     class Meta:
@@ -63,7 +65,11 @@ class EntrySerializer(ModelSerializer):
     def get_preview(self, entry: Activity) -> str:
         view = self.context["view"]
         # A list of whole prompts could be a hundred megabytes.
-        return entry.preview if isinstance(view, Entry) and view.member.can_review else searching.short_preview(entry)
+        return (
+            entry.preview
+            if isinstance(view, Entry) and view.member.can_review
+            else searching.short_preview(entry)
+        )
 
     def get_route(self, entry: Activity) -> str | None:
         return entry.route or None
@@ -77,7 +83,9 @@ class EntrySerializer(ModelSerializer):
 
 class EntryPageSerializer(Serializer):
     results = EntrySerializer(many=True)
-    next = serializers.URLField(allow_null=True, help_text="Follow it until it is null, past an empty page too.")
+    next = serializers.URLField(
+        allow_null=True, help_text="Follow it until it is null, past an empty page too."
+    )
 
 
 class Entries(Endpoint):

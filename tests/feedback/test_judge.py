@@ -59,7 +59,9 @@ def court(installation, cloud):
     return Court(installation, cloud)
 
 
-def test_a_worker_grades_after_the_reply_and_the_call_is_on_the_bill(installation, court, owner_api, owner_client):
+def test_a_worker_grades_after_the_reply_and_the_call_is_on_the_bill(
+    installation, court, owner_api, owner_client
+):
     reply = installation.chat(SNIPPET, stream=True)
     assert court.asked() == []
     with worker_process():
@@ -100,7 +102,9 @@ def test_only_cheap_text_answers_to_the_routers_own_decisions_are_sampled(instal
     cloud.script(Answer(calls=[Call("run")]))
     called = installation.chat(SNIPPET).json()["choices"][0]["message"]
     result = {"role": "tool", "tool_call_id": called["tool_calls"][0]["id"], "content": "done"}
-    assert installation.chat(messages=[{"role": "user", "content": SNIPPET}, called, result]).status_code == 200
+    assert (
+        installation.chat(messages=[{"role": "user", "content": SNIPPET}, called, result]).status_code == 200
+    )
     for judge in ({"SampleRate": 0}, {"Enabled": False}, {"Model": "t1"}):
         court.set(**judge)
         installation.chat(GREETING)
@@ -155,7 +159,9 @@ def test_a_local_only_request_goes_to_a_local_judge_only(installation, court, on
 
 def test_a_remote_client_is_not_judged_on_a_connector_that_would_not_serve_it(installation, cloud, court):
     catalog = ladder(cloud.openai_url)
-    catalog["Connectors"].append({"Name": "personal", "BaseUrl": cloud.openai_url, "AllowRemoteClients": False})
+    catalog["Connectors"].append(
+        {"Name": "personal", "BaseUrl": cloud.openai_url, "AllowRemoteClients": False}
+    )
     catalog["Models"][3] = model("t4", 4, "personal")
     installation.configure(**catalog)
     installation.chat(GREETING, headers={"X-Forwarded-For": "192.0.2.7"})
@@ -176,7 +182,9 @@ def test_waiting_text_is_encrypted_and_is_deleted_when_graded_or_expired(install
     cloud.script("An answer about marmalade.")
     installation.chat(SNIPPET)
     assert court.waiting() == 1
-    files = [path for path in settings.DATA_DIR.rglob("*") if path.is_file() and not path.name.endswith("-shm")]
+    files = [
+        path for path in settings.DATA_DIR.rglob("*") if path.is_file() and not path.name.endswith("-shm")
+    ]
     # In a process of its own: closing a file here would drop SQLite's locks on it.
     assert subprocess.run(["grep", "-qs", "marmalade", *files]).returncode != 0
     assert (len(court.sit()), court.waiting()) == (1, 0)
@@ -203,7 +211,7 @@ def test_the_judge_sees_what_led_up_to_a_follow_up_and_no_more_than_the_limit(in
     court.set(MaxCharacters=300)
     cloud.script("x" * 5000)
     installation.chat("Name a river." + " Any will do." * 500, "The Loire.", GREETING)
-    request, answer = re.findall(r">\n(.*?)\n</", court.sit()[0].last_user_text, re.DOTALL)
+    request, answer = re.findall(r"<\w+-\w+>\n(.*?)\n</", court.sit()[0].last_user_text, re.DOTALL)
     assert "Name a river" in request and "The Loire." in request and request.endswith(GREETING)
     assert len(request) <= 300 and 250 < len(answer) <= 300
 

@@ -17,7 +17,9 @@ def catalog(db):
 
 
 def labels(judge_weight=0.75):
-    found = queries.labels(timezone.now() - timedelta(days=30), feedback_weight=0.5, judge_weight=judge_weight)
+    found = queries.labels(
+        timezone.now() - timedelta(days=30), feedback_weight=0.5, judge_weight=judge_weight
+    )
     return {label.prompt: (label.tier, label.weight) for label in found}
 
 

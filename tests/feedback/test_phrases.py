@@ -30,6 +30,7 @@ OTHERS = [
     "That is wrongly attributed to Twain quite often",
     "Das ist nicht schlecht",
     "No, gracias",
+    "No está mal",
     "Write a long chapter on why so many projects are still failing " + "and what to do about it " * 4,
     "",
 ]

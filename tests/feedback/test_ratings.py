@@ -13,7 +13,11 @@ def rate(installation, reply, rating, **options):
 def test_a_thumbs_down_counts_at_once_and_a_thumbs_up_takes_it_back(installation, owner_api):
     reply = installation.chat(SNIPPET, stream=True)
     for _ in range(2):
-        assert rate(installation, reply, "down").json() == {"id": id_of(reply), "rating": "down", "counted": True}
+        assert rate(installation, reply, "down").json() == {
+            "id": id_of(reply),
+            "rating": "down",
+            "counted": True,
+        }
     assert feedback_on(reply) == {"ThumbsDown": 3}
     assert rate(installation, reply, "up").status_code == 200
     entry = owner_api.get(f"/api/activity/{id_of(reply)}").json()

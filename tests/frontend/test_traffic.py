@@ -138,7 +138,14 @@ def test_usage_covers_the_chosen_period(catalog, reader_api):
         store_turns(ago=days * DAY, cost=1)
     day = (timezone.now() - timedelta(days=3)).date()
     queries = ("period=24h", "period=7d", "", "period=365d", f"start={day}&end={day}", "key=other")
-    assert [reader_api.get(f"/api/usage?{query}").json()["requests"] for query in queries] == [1, 2, 3, 4, 1, 0]
+    assert [reader_api.get(f"/api/usage?{query}").json()["requests"] for query in queries] == [
+        1,
+        2,
+        3,
+        4,
+        1,
+        0,
+    ]
     assert reader_api.get("/api/usage/series?period=7d").json()["series"] == {"t2": [0, 0, 0, 1, 0, 0, 1]}
 
 

@@ -41,4 +41,6 @@ def test_following_the_pages_finds_every_match_once_newest_first(log, filters, s
     pages = [Search(**filters).page(size, None, reach)]
     while pages[-1].next_cursor:
         pages.append(Search(**filters).page(size, pages[-1].next_cursor, reach))
-    assert [entry for page in pages for entry in page.entries] == [one for one in log if matches(one, **filters)]
+    assert [entry for page in pages for entry in page.entries] == [
+        one for one in log if matches(one, **filters)
+    ]

@@ -32,6 +32,10 @@ def over_time(selection: Selection, dimension: str, measure: str) -> dict[str, A
             "barmode": "stack",
             "showlegend": True,
             "xaxis": {"type": "date"},
-            "yaxis": {"tickprefix": "$" if is_money else "", "hoverformat": ",.4~f", "exponentformat": "none"},
+            "yaxis": {
+                "tickprefix": "$" if is_money else "",
+                "hoverformat": ",.4~f",
+                "exponentformat": "none",
+            },
         },
     }

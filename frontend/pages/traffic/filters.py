@@ -15,7 +15,12 @@ from routing.configuration.document import Configuration
 from routing.explaining import SHORT_REASONS
 from routing.models import Activity
 
-MEASURES = {"cost": "Spend", "requests": "Requests", "input_tokens": "Tokens in", "output_tokens": "Tokens out"}
+MEASURES = {
+    "cost": "Spend",
+    "requests": "Requests",
+    "input_tokens": "Tokens in",
+    "output_tokens": "Tokens out",
+}
 
 
 def _one_of(choices: Iterable[tuple[Any, str]]) -> forms.ChoiceField:
@@ -54,7 +59,9 @@ class ActivityFilters(Filters):
         widget=forms.SearchInput({"placeholder": "Prompt text or request id"}),
     )
     tier = forms.TypedChoiceField(
-        choices=[("", "Any"), *((tier, tier) for tier in range(1, HIGHEST_TIER + 1))], coerce=int, required=False
+        choices=[("", "Any"), *((tier, tier) for tier in range(1, HIGHEST_TIER + 1))],
+        coerce=int,
+        required=False,
     )
     reason = _one_of((reason.value, words) for reason, words in SHORT_REASONS.items())
     outcome = _one_of((outcome, outcome) for outcome in Activity.Outcome.values)

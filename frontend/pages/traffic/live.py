@@ -12,7 +12,9 @@ class LiveActivity(AsyncJsonWebsocketConsumer):
     access = Rule.VIEW
     groups = [LIVE_GROUP]
 
-    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any) -> None:
+    async def receive(
+        self, text_data: str | None = None, bytes_data: bytes | None = None, **kwargs: Any
+    ) -> None:
         """The page has nothing to say."""
 
     async def activity_stored(self, event: dict[str, Any]) -> None:
