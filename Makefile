@@ -1,5 +1,6 @@
 # make run     install and start everything        [LOCAL=0] [HOST=0.0.0.0] [PORT=8080]
 # make test    install and run the tests           [ARGS="tests/gateway -x"]
+# make test-clients   the real Claude Code and Codex through the gateway (needs npm)
 # make lint    style, types, layers and migrations
 # make bench   Turnout beside its peers            [PROMPTS=prompts.jsonl] [ARGS="--rows stream"]
 # make requirements   pin again after editing pyproject.toml (needs uv)   [ARGS=--upgrade]
@@ -21,13 +22,18 @@ RUN_NEEDS = local
 STARTER = --starter
 endif
 
-.PHONY: run test lint bench requirements
+.PHONY: run test test-clients lint bench requirements
 
 run: $(VENV)/$(RUN_NEEDS).installed
 	@exec $(BIN)/turnout serve --host $(HOST) --port $(PORT) $(STARTER)
 
 test: $(VENV)/dev.installed
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-clients: $(VENV)/dev.installed
+	mkdir -p $(VENV)/clients && cp tests/clients/package.json $(VENV)/clients/
+	npm install --prefix $(VENV)/clients --ignore-scripts --no-audit --no-fund
+	TURNOUT_TEST_CLIENTS=$(VENV)/clients $(BIN)/pytest tests/clients $(ARGS)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check .
