@@ -15,6 +15,9 @@ def _listed(name: str) -> list[str]:
     return [item.strip() for item in os.environ.get(name, "").split(",") if item.strip()]
 
 
+# Read when numpy is imported. Its idle threads would otherwise spin after every classification.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 DATA_DIR = Path(os.environ.get("TURNOUT_DATA_DIR") or "~/.turnout").expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 BROKER_DIR = DATA_DIR / "broker"

@@ -27,6 +27,8 @@ async def decide(
     """Sets `turn.decision`, and what it was made from."""
     runtime, settings = turn.runtime, turn.runtime.config.middleware.conversation
     typed = Typed(request, runtime.names, runtime.config.injected_tags)
+    if request.is_tool_result and typed.interrupts(request):
+        request.is_tool_result = False
     session = next((headers[name] for name in settings.session_header if name in headers), "")
     turn.prompt, turn.prompt_hash = typed.newest, conversations.fingerprint(typed.newest)
     turn.conversation_key = conversations.key(turn.client.name, session, request.system_text, typed.first)

@@ -27,6 +27,10 @@ class Typed:
         self.first = self._first_of(self._messages)
         self.newest = self.first if len(self._messages) == 1 else self._first_of(reversed(self._messages))
 
+    def interrupts(self, request: ClientRequest) -> bool:
+        """Whether the person stopped a tool call and typed something new, which comes with the results."""
+        return bool(self._text(request.texts_after_results))
+
     def all(self) -> list[str]:
         return [text for blocks in self._messages if (text := self._text(blocks))]
 

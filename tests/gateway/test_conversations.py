@@ -140,6 +140,14 @@ def test_tool_results_return_to_the_model_that_called_for_them(installation, clo
     assert served_by(installation.chat(messages=with_result(asked, twin), tools=TOOLS)) == "t1"
 
 
+def test_a_prompt_typed_after_interrupting_a_tool_is_routed(installation, cloud):
+    cloud.script(Answer(calls=[Call("ls")]))
+    messages = with_result(dialogue(GREETING), installation.chat(GREETING, tools=TOOLS))
+    reminded = installation.chat(messages=messages + dialogue(f"<system-reminder>{PUZZLE}</system-reminder>"))
+    interrupted = installation.chat(messages=messages + dialogue(PUZZLE))
+    assert (served_by(reminded), served_by(interrupted)) == ("t1", "t4")
+
+
 @pytest.fixture
 def quick_decay(installation, cloud):
     """After a hard turn and one easy one, the conversation needs tier 3."""
