@@ -61,7 +61,8 @@ _SPANISH = rf"""
 (?:(?:eso|esto|tu respuesta|la respuesta) )?(?<!no )(?:esta mal|es (?:incorrect|fals|errone)[oa])(?! \w+ar\b)
 (?:eso |esto )?no es (?:correcto|cierto|asi$|eso$|lo que (?:te )?(?:pedi|queria|dije|pregunte))
 (?:(?:eso|esto|el codigo) )?(?:todavia |aun )?no (?:funciona|funciono|compila)
-(?:te olvidaste|olvidaste|te has olvidado|has olvidado|te equivocas|te has equivocado|entendiste mal|no (?:me )?(?:entendiste|has entendido))
+(?:te olvidaste|olvidaste|te has olvidado|has olvidado|te equivocas|te has equivocado|entendiste mal)
+no (?:me )?(?:entendiste|has entendido)
 (?:intenta|prueba)(?:lo)? (?:de nuevo|otra vez){_ALONE}
 """
 
