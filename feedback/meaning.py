@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from feedback.phrases import SHORT_MESSAGE
 from routing.configuration.learning import FeedbackSettings
-from routing.embeddings import Embedder, Vectors
+from routing.embeddings import Embed, Embedder, Vectors
 from routing.runtime import Runtime
 from routing.turns import Turn
 
@@ -50,23 +50,23 @@ def check_later(runtime: Runtime, message: str, if_correction: Callable[[], None
 
 
 def is_correction(message: str, embedder: Embedder, settings: FeedbackSettings) -> bool:
-    correction, next_step = _closeness(embedder, message)
+    correction, next_step = _closeness(embedder.embed, message)
     return (
         correction >= settings.correction_similarity and correction - next_step >= settings.correction_margin
     )
 
 
 @lru_cache(maxsize=1024)
-def _closeness(embedder: Embedder, message: str) -> tuple[float, float]:
-    vector = embedder.embed([message])[0]
-    corrections, next_steps = _examples(embedder)
+def _closeness(embed: Embed, message: str) -> tuple[float, float]:
+    vector = embed([message])[0]
+    corrections, next_steps = _examples(embed)
     return float((corrections @ vector).max()), float((next_steps @ vector).max())
 
 
 @lru_cache(maxsize=2)
-def _examples(embedder: Embedder) -> list[Vectors]:
+def _examples(embed: Embed) -> list[Vectors]:
     folder = files("feedback") / "examples"
     return [
-        embedder.embed((folder / name).read_text(encoding="utf-8").splitlines())
+        embed((folder / name).read_text(encoding="utf-8").splitlines())
         for name in ("corrections.txt", "next-steps.txt")
     ]

@@ -87,9 +87,14 @@ class Search:
             leading = indexed[horizons.index(horizon)]
         others = [condition for condition in indexed if condition is not leading] + unindexed
         found = list(_checked(entries.filter(leading, id__gte=horizon), others)[: size + 1])
+        shown = [one for one in found[:size] if self._shows_the_text(one)]
         if len(found) > size:
-            return Page(found[:size], found[size - 1].id)
-        return Page(found, horizon or None, stopped_early=bool(horizon))
+            return Page(shown, found[size - 1].id)
+        return Page(shown, horizon or None, stopped_early=bool(horizon))
+
+    def _shows_the_text(self, found: Activity) -> bool:
+        """A match inside a masked credential would confirm a guess at it."""
+        return not self.q or self.q == found.id or self.q.lower() in short_preview(found).lower()
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,11 @@ class Selection:
         )
 
     def usage(self) -> Usage:
-        rows = self._rows().values_list(*DIMENSIONS.values()).annotate(*map(Sum, SUMS))
+        rows = (
+            self._rows()
+            .values_list(*DIMENSIONS.values())
+            .annotate(**{f"all_{name}": Sum(name) for name in SUMS})
+        )
         return Usage({row[:3]: Totals(**dict(zip(SUMS, row[3:], strict=True))) for row in rows})
 
     def series(self, dimension: str, measure: str) -> dict[str, list[float]]:

@@ -128,7 +128,7 @@ def test_a_whole_stored_prompt_is_for_those_who_may_read_transcripts(catalog, re
     for address in ("/", "/activity", f"/activity/{entry}", "/api/activity", f"/api/activity/{entry}"):
         text = reader_client.get(address).text
         assert "filler" in text and "private end" not in text and "hunter" not in text
-    assert ids(reader_client, "q=private") == []
+    assert ids(reader_client, "q=private") == ids(reader_client, "q=hunter") == []
     for root in ("", "/api"):
         assert "private end" in reviewer_client.get(f"{root}/activity/{entry}").text
 
