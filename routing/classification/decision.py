@@ -223,19 +223,24 @@ def undecided(rules: Rules, complexity: float = 0.0) -> Decision:
 
 def sweep(
     rules: Rules, measured: Measurements, values: Sequence[float], route: str | None = None
-) -> tuple[Integers, Flags]:
+) -> tuple[NDArray[np.int8], Flags]:
     """Tiers and local-only flags, a row a value, with the default or one route's threshold at each value."""
-    current = decide_all(rules, measured)
-    tiers, local_only = np.tile(current.tier, (len(values), 1)), np.tile(current.local_only, (len(values), 1))
+    columns = slice(None) if route is None else [rules.column(route)]
+    # A decision changes only where the threshold passes the score of a contender or of a local-only route.
+    contending = np.where(_contenders(rules, measured)[:, columns], measured.scores[:, columns], -np.inf)
+    compared = np.hstack([contending, measured.sensitivity[:, columns]])
+    owners, places = np.isfinite(compared).nonzero()
+    passed = compared[owners, places]
+    tiers = np.empty((len(values), len(measured)), dtype=np.int8)
+    local_only = np.empty(tiers.shape, dtype=np.bool_)
     rows = np.arange(len(measured))
-    if route is not None:
-        # A route's threshold matters only to prompts it contends for or could keep local.
-        column = rules.column(route)
-        rows = rows[_contenders(rules, measured)[:, column] | np.isfinite(measured.sensitivity[:, column])]
-    affected = measured.take(rows)
     for position, value in enumerate(values):
-        outcomes = decide_all(rules.with_threshold(value, route), affected)
-        tiers[position, rows], local_only[position, rows] = outcomes.tier, outcomes.local_only
+        if position:
+            tiers[position], local_only[position] = tiers[position - 1], local_only[position - 1]
+            rows = np.unique(owners[(passed >= value) != (passed >= values[position - 1])])
+        if len(rows):
+            outcomes = decide_all(rules.with_threshold(value, route), measured.take(rows))
+            tiers[position, rows], local_only[position, rows] = outcomes.tier, outcomes.local_only
     return tiers, local_only
 
 

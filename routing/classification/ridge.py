@@ -1,5 +1,6 @@
 """Kernel ridge regression from an utterance's meaning and spelling to its route, in numpy alone."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,14 +10,15 @@ from routing.embeddings.embedder import Vectors, unit_rows
 from routing.embeddings.hashing import spelling_vector
 
 # Chosen on validation rows of CLINC150 and BANKING77; error rates are flat around these values.
-SHARPNESS = 2.0
-SPELLING_SHARE = 0.3
-OPENING_SHARE, OPENING_LENGTH = 0.15, 16
-RIDGE = 0.1
+SHARPNESS = 2.5
+SPELLING_SHARE = 0.25
+OPENING_SHARE, OPENING_LENGTH = 0.1, 16
+RIDGE = 0.05
 
 # An exact fit takes cubic time and square memory, so more examples than this are fitted in cells.
 LARGEST_FIT = 2500
 _BLOCK = 128
+_WHOLE_BITS, _OPENING_BITS = 11, 9
 
 Rows = NDArray[np.intp]
 
@@ -29,7 +31,9 @@ class Ridge:
         self._cells: list[tuple[Rows, Vectors, Vectors]] = []
         targets = np.eye(label_count, dtype=np.float32)
         for own, rows in _cells(vectors):
-            spelling = _spelling([texts[row] for row in rows])
+            spelling = _scratch(len(rows), 2**_WHOLE_BITS + 2**_OPENING_BITS)
+            for position, row in enumerate(rows):
+                spelling[position] = _spelling(texts[row])
             weights = _solve(_kernel(vectors[rows], spelling), targets[labels[rows]])
             self._cell_of[own] = len(self._cells)
             # The spelling kernel is linear, so its examples fold into one small matrix.
@@ -38,16 +42,19 @@ class Ridge:
     def predict(self, text: str, cosines: Vectors) -> Vectors:
         """`cosines` are the text's with each example."""
         rows, by_meaning, by_spelling = self._cells[self._cell_of[cosines.argmax()]]
-        return _closeness(cosines[rows]) @ by_meaning + _spelling([text])[0] @ by_spelling
+        return _closeness(cosines[rows]) @ by_meaning + _spelling(text) @ by_spelling
 
 
-def _spelling(texts: Sequence[str]) -> Vectors:
+def _spelling(text: str) -> Vectors:
     """The opening words count again in columns of their own: they tend to say what kind of job it is."""
-    whole = unit_rows([spelling_vector(text, shortest=2, longest=4, bits=11) for text in texts])
-    opening = unit_rows(
-        [spelling_vector(text[:OPENING_LENGTH], shortest=2, longest=4, bits=9) for text in texts]
-    )
-    return np.hstack([whole * (1 - OPENING_SHARE) ** 0.5, opening * OPENING_SHARE**0.5])
+    whole = spelling_vector(text, shortest=2, longest=4, bits=_WHOLE_BITS)
+    opening = spelling_vector(text[:OPENING_LENGTH], shortest=2, longest=4, bits=_OPENING_BITS)
+    return np.concatenate([whole * (1 - OPENING_SHARE) ** 0.5, opening * OPENING_SHARE**0.5])
+
+
+def _scratch(rows: int, columns: int) -> Vectors:
+    """A matrix whose memory goes back to the system afterwards. malloc would keep it, once per thread."""
+    return np.ndarray((rows, columns), dtype=np.float32, buffer=mmap.mmap(-1, 4 * rows * columns))
 
 
 def _closeness(cosines: Vectors) -> Vectors:
@@ -56,7 +63,7 @@ def _closeness(cosines: Vectors) -> Vectors:
 
 
 def _kernel(vectors: Vectors, spelling: Vectors) -> Vectors:
-    kernel = spelling @ spelling.T
+    kernel = np.matmul(spelling, spelling.T, out=_scratch(len(spelling), len(spelling)))
     kernel *= SPELLING_SHARE
     for start in range(0, len(kernel), _BLOCK):
         kernel[start : start + _BLOCK] += _closeness(vectors[start : start + _BLOCK] @ vectors.T)

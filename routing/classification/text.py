@@ -32,7 +32,7 @@ _CODE_LINE = re.compile(
 )
 _SHORTEST_CODE_RUN = 3
 _FEWEST_PROSE_LETTERS = 6
-_PASTED_WORDS = 4
+_PASTED_WORDS = 3
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?;:])\s+|(?<=[。！？])|\n")
 _SHORTEST_PASSAGE, _LONGEST_PASSAGE = 6, 32
 
@@ -96,7 +96,7 @@ def separate_code(text: str) -> tuple[str, int]:
 
 
 def prose_only(text: str) -> str:
-    """What is being asked: a word in place of pasted code, and only the start of a text to be reworded.
+    """What is being asked: "(code)" for pasted code, and "(text)" for most of a text to be reworded.
 
     If next to nothing would be left, the code stays.
     """
@@ -105,18 +105,21 @@ def prose_only(text: str) -> str:
         return f"{prose} (code)" if sum(map(str.isalpha, prose[:200])) >= _FEWEST_PROSE_LETTERS else text
     if parts := split_request(text):
         request, pasted = parts
-        return " ".join([request, *pasted.split(maxsplit=_PASTED_WORDS)[:_PASTED_WORDS]])
+        return " ".join([request, *pasted.split(maxsplit=_PASTED_WORDS)[:_PASTED_WORDS], "(text)"])
     return text
 
 
 def excerpt(text: str, tokens: int) -> str:
-    """About `tokens` tokens on one line, from both ends: the request comes first or last."""
+    """About `tokens` tokens on one line, from both ends: the request comes first or last.
+
+    Up to two and a half times that stays whole: in so short a text, the middle is the request itself.
+    """
     text = " ".join(text.split())
     if len(text) <= tokens:
         return text
-    reach = 10 * (tokens + 1)
+    reach = 13 * tokens
     pieces = list(_PIECE.finditer(text if len(text) <= 2 * reach else f"{text[:reach]} {text[-reach:]}"))
-    if len(pieces) <= tokens:
+    if len(pieces) <= 2.5 * tokens:
         return text
     source, tail = pieces[0].string, max(1, tokens * 2 // 5)
     return f"{source[: pieces[tokens - tail - 1].end()]} {source[pieces[-tail].start() :]}"

@@ -67,9 +67,9 @@ class ClassificationSettings(Section):
     ambiguity_margin: Share = 0.02
     """Routes that score within this of the best one join in: the highest tier among them wins."""
     embed_prose_only: bool = True
-    """Leave pasted code and logs out of the text that is matched."""
-    embedded_tokens: Annotated[int, Field(ge=16, le=256)] = 48
-    """About how many tokens of a prompt are matched, taken from both ends. More is slower."""
+    """Leave pasted code, logs and texts to be reworded out of the text that is matched."""
+    embedded_tokens: Annotated[int, Field(ge=16, le=100)] = 24
+    """Tokens kept, from both ends, of a prompt over 2.5 times as long. More is slower."""
     local_only_passages: Annotated[int, Field(ge=1, le=10_000)] = 500
     """While a route is local-only, each sentence is checked. A prompt with more than this stays local."""
     complexity_tiers: Annotated[tuple[Share, ...], Field(max_length=HIGHEST_TIER - 1)] = (0.45, 0.65, 0.85)

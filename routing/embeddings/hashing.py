@@ -12,7 +12,7 @@ _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
 def spelling_vector(text: str, shortest: int, longest: int, bits: int) -> Vectors:
-    """The text's distinct runs of bytes of those lengths, hashed into 2**bits columns."""
+    """The text's distinct runs of bytes of those lengths, hashed into 2**bits columns, as a unit vector."""
     spaced = " ".join(_WORD_OR_SIGN.findall(encodable(text).lower()))
     letters = np.frombuffer(f" {spaced} ".encode(), dtype=np.uint8).astype(np.uint64)
     by_length = [letters * _SCRAMBLE]
@@ -22,7 +22,8 @@ def spelling_vector(text: str, shortest: int, longest: int, bits: int) -> Vector
     hashes = np.unique(np.concatenate(by_length[shortest - 1 :]))
     # Half of the runs count negatively, so that collisions cancel out instead of adding up.
     signs = np.where(hashes & (1 << 32), 1.0, -1.0)
-    return np.bincount((hashes >> (64 - bits)).astype(np.intp), signs, minlength=1 << bits).astype(np.float32)
+    counts = np.bincount((hashes >> (64 - bits)).astype(np.intp), signs, minlength=1 << bits)
+    return (counts / max(1.0, float(counts @ counts)) ** 0.5).astype(np.float32)
 
 
 class HashingEmbedder:

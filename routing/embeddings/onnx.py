@@ -19,6 +19,8 @@ class OnnxEmbedder:
         weights, vocabulary = _locate(model, file), _locate(model, "tokenizer.json")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # Both keep buffers for every length of text seen, which buys no speed at these sizes.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         try:
             self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
             self._tokenizer = Tokenizer.from_file(str(vocabulary))
