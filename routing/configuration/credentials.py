@@ -80,6 +80,10 @@ def seal(config: Configuration, known: Configuration) -> Configuration:
     return parse(document)
 
 
+def uses(config: Configuration, secret: str) -> bool:
+    return any(holder.api_key == f"${{secret:{secret}}}" for _, holder in _holders(config))
+
+
 def named_secrets() -> Any:
     return Secret.objects.exclude(name__startswith=_TYPED).order_by("name").values("name", "updated_at")
 
@@ -97,7 +101,7 @@ def set_secret(actor: Actor, name: str, value: str) -> None:
 
 @transaction.atomic
 def delete_secret(actor: Actor, name: str, current: Configuration) -> None:
-    if any(holder.api_key == f"${{secret:{name}}}" for _, holder in _holders(current)):
+    if uses(current, name):
         raise Conflict(f"The configuration still uses the secret {name}.")
     if name.startswith(_TYPED) or not Secret.objects.filter(name=name).delete()[0]:
         raise NotFound(f"There is no secret named {name}.")

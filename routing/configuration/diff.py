@@ -24,7 +24,26 @@ def _members(path: str, *values: Any) -> list[dict[str, Any]] | None:
         return [{f"{path}.{key}".lstrip("."): member for key, member in value.items()} for value in values]
     if path in ("Connectors", "Models", "Routes"):
         return [{f"{path}[{item['Name']}]": item for item in value} for value in values]
+    if path == "Budgets":
+        keyed = [{f"{path}[{_budget_name(item)}]": item for item in value} for value in values]
+        return keyed if list(map(len, keyed)) == list(map(len, values)) else None
     return None
+
+
+def _budget_name(budget: dict[str, Any]) -> str:
+    unit = "tokens" if budget["Money"] is None else "money"
+    return f"{budget['Scope'].lower()} {budget['Name']}, {unit} a {budget['Period'].lower()}"
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equal, and in the same order: of two aliases that match, the first wins."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return list(one) == list(other) and all(same(one[key], other[key]) for key in one)
+    return bool(one == other)
+
+
+def _shared_order(members: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [place for place in members if place in other]
 
 
 def _are_utterances(path: str, *values: Any) -> bool:
@@ -32,12 +51,16 @@ def _are_utterances(path: str, *values: Any) -> bool:
 
 
 def changes(old: Any, new: Any, path: str = "") -> Iterator[Change]:
-    if old == new:
+    if same(old, new):
         return
     if members := _members(path, old, new):
         before, after = members
         for place in before | after:
             yield from changes(before.get(place), after.get(place), place)
+        orders = _shared_order(before, after), _shared_order(after, before)
+        if orders[0] != orders[1]:
+            names = [[place.removeprefix(path).strip(".[]") for place in order] for order in orders]
+            yield Change(f"{path} (order)", *names)
     elif _are_utterances(path, old, new):
         had, has = set(old), set(new)
         yield from (Change(path, text, None) for text in old if text not in has)
@@ -48,9 +71,9 @@ def changes(old: Any, new: Any, path: str = "") -> Iterator[Change]:
 
 def merge(base: Any, changed: Any, current: Any, path: str = "") -> Any:
     """`current` with what `changed` did to `base`. Raises `Conflict` where both changed one setting."""
-    if changed in (base, current):
+    if same(changed, base) or same(changed, current):
         return current
-    if current == base:
+    if same(current, base):
         return changed
     if _are_utterances(path, base, changed, current):
         removed, known = set(base) - set(changed), {*base, *current}
@@ -59,8 +82,10 @@ def merge(base: Any, changed: Any, current: Any, path: str = "") -> Any:
         ]
     members = _members(path, base, changed, current)
     if members is None:
-        raise Conflict(f"{path} has been changed since, to another value.")
-    places = members[2] | members[1]
+        raise Conflict(f"{path} has been changed by someone else meanwhile.")
+    was, ours, theirs = members
+    we_set_the_order = list(theirs) == list(was) or _shared_order(was, ours) != _shared_order(ours, was)
+    places = ours | theirs if we_set_the_order else theirs | ours
     merged = {place: merge(*(side.get(place, _ABSENT) for side in members), place) for place in places}
     kept = {place: member for place, member in merged.items() if member is not _ABSENT}
     if isinstance(current, list):

@@ -1,7 +1,7 @@
 """The small local model that answers until a real provider is added."""
 
 from accounts.audit import Actor
-from routing.configuration import versions
+from routing.configuration import edits, versions
 from routing.configuration.document import Configuration, Connector, Model
 
 STARTER = "starter"
@@ -40,8 +40,4 @@ def offer_starter_model(base_url: str, model_id: str) -> bool:
 
 
 def without_starter_model(config: Configuration) -> Configuration:
-    gone = {model.name for model in config.models if model.connector == STARTER}
-    return config.replace(
-        connectors=[connector for connector in config.connectors if connector.name != STARTER],
-        models=[model for model in config.models if model.name not in gone],
-    )
+    return edits.retire_connector(config, STARTER)

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 from django.db import transaction
+from django.db.models import QuerySet
 
 from accounts import audit
 from accounts.audit import Actor
@@ -24,7 +25,15 @@ def current() -> ConfigVersion:
 def get(number: int) -> ConfigVersion:
     if version := ConfigVersion.objects.filter(number=number).first():
         return version
+    if number == 1:
+        return store_first()
     raise NotFound(f"There is no configuration version {number}.")
+
+
+def history() -> QuerySet[ConfigVersion]:
+    """Newest first, without the documents."""
+    current()
+    return ConfigVersion.objects.defer("document").order_by("-number")
 
 
 def export(config: Configuration | None = None) -> dict[str, Any]:
@@ -80,7 +89,7 @@ def edit(actor: Actor, change: Edit, *, source: str, note: str = "") -> ConfigVe
     """Applies `change` to whatever is current. If that changes nothing, no version is added."""
     previous = lock()
     config = change(previous.config)
-    if config == previous.config:
+    if diff.same(config.as_document(), previous.config.as_document()):
         return previous
     return apply(actor, config, source=source, note=note)
 

@@ -1,0 +1,26 @@
+"""The overview's card of what in the configuration needs a person."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils import timezone
+
+from routing.configuration import versions
+from routing.configuration.concerns import concerns
+
+# For each kind of concern: the button's label, then its page's URL name and arguments.
+_REMEDIES = {
+    "provider": ("Add a provider", "setup"),
+    "embedder": ("Open the embeddings", "settings-section", "embeddings"),
+    "budget": ("Open the budgets", "budgets"),
+    "draft": ("Review the draft", "draft"),
+}
+
+
+def card(request: HttpRequest) -> dict[str, Any] | None:
+    rows = []
+    for concern in concerns(versions.current().config, timezone.now()):
+        label, url_name, *arguments = _REMEDIES.get(concern.kind, ("Open the models", "models"))
+        rows.append((concern, label, reverse(url_name, args=arguments)))
+    return {"rows": rows} if rows else None

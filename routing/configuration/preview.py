@@ -1,0 +1,67 @@
+"""How a prompt would be routed, without calling a model."""
+
+from dataclasses import dataclass
+
+from routing.classification.decision import explain
+from routing.classification.text import typed_text
+from routing.configuration.document import Configuration
+from routing.runtime import decider_for
+from routing.vectors import classifier_for
+
+
+@dataclass(frozen=True)
+class RouteScore:
+    route: str
+    score: float
+    threshold: float
+
+    @property
+    def reached(self) -> bool:
+        return self.score >= self.threshold
+
+
+@dataclass(frozen=True)
+class Preview:
+    tier: int
+    route: str | None
+    reason: str
+    local_only: bool
+    scores: list[RouteScore]
+    complexity: float
+    capabilities: list[str]
+    explanation: str
+
+
+def preview(config: Configuration, prompt: str, *, is_draft: bool = False) -> Preview:
+    """As a conversation's first turn. A draft gets a classifier of its own, so the gateway keeps its one."""
+    decider = None if is_draft else decider_for(config)
+    classifier = decider.classifier() if decider else classifier_for(config)
+    text = typed_text(prompt, config.injected_tags).strip()
+    decision = (classifier or decider_for(config)).classify(text)
+    scores = [
+        RouteScore(route, score, float(classifier.rules.thresholds[classifier.rules.column(route)]))
+        for route, score in decision.scores
+        if classifier
+    ]
+    words = explain(
+        decision.reason,
+        decision.tier,
+        decision.route,
+        decision.similarity,
+        decision.complexity,
+        decision.local_only,
+    )
+    if decision.route is None and scores and scores[0].reached:
+        words += " It is closer to the no-route examples than to any route."
+    if decider and decider.fault:
+        words += f" The cause: {decider.fault}"
+    return Preview(
+        tier=decision.tier,
+        route=decision.route,
+        reason=decision.reason.value,
+        local_only=decision.local_only,
+        scores=scores,
+        complexity=decision.complexity,
+        capabilities=sorted(decision.capabilities),
+        explanation=words,
+    )
