@@ -45,6 +45,9 @@ OPEN_TO_READ_ONLY_WRITES = PUBLIC | {
     "api:my-password",
     "api:tokens",
     "api:token",
+    # These change nothing. They are posted to keep a prompt out of the address.
+    "routes-try",
+    "api:classify",
 }
 OPEN_TO_REVIEWER_WRITES = OPEN_TO_READ_ONLY_WRITES | set()
 

@@ -1,8 +1,4 @@
-"""The pages that show and change the configuration.
-
-Other page modules add to the Models page by declaring `model_cards`, a list of `OverviewCard`, and
-`model_notes`, a list of functions from a request to `{model name: [short warnings]}`.
-"""
+"""The pages that show and change the configuration."""
 
 from frontend.navigation import NavEntry, OverviewCard
 from frontend.pages.configuration import attention, budgets, catalog, history, routes, settings, setup

@@ -5,14 +5,13 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.template.loader import render_to_string
 from django.urls import path, reverse
 
-from accounts.access import Rule, allows
-from core.discovery import gather
+from accounts.access import Rule
 from core.errors import Invalid, Refused
 from frontend.pages.configuration.base import ConfigForm, ConfigPage, ConfigView, EntryForm, entry_urls
 from frontend.pages.configuration.forms import SectionForm
+from frontend.pages.traffic.reliability import reliability_context
 from routing.configuration import edits, providers
 from routing.configuration.concerns import catalog_concerns, key_fault
 from routing.configuration.credentials import mask
@@ -27,10 +26,8 @@ class Models(ConfigPage):
     title = "Models"
 
     def context(self) -> dict[str, Any]:
-        config, request = self.config, self.request
-        notes = [source(request) for source in gather("frontend.pages", "model_notes")]
+        config = self.config
         enabled = {connector.name for connector in config.connectors if connector.enabled}
-        cards = sorted(gather("frontend.pages", "model_cards"), key=lambda card: card.order)
         return {
             "starter": STARTER,
             "concerns": list(catalog_concerns(config)) if config.models else [],
@@ -38,7 +35,6 @@ class Models(ConfigPage):
                 {
                     "model": model,
                     "is_on": model.enabled and model.connector in enabled,
-                    "notes": [note for source in notes for note in source.get(model.name, ())],
                 }
                 for model in sorted(config.models, key=lambda model: model.tier)
             ],
@@ -46,11 +42,7 @@ class Models(ConfigPage):
                 {"connector": each, "key": mask(each.api_key), "fault": key_fault(each, config)}
                 for each in config.connectors
             ],
-            "cards": [
-                render_to_string(card.template, context, request)
-                for card in cards
-                if allows(card.rule, request.user) and (context := card.context(request)) is not None
-            ],
+            **reliability_context(config),
         }
 
 

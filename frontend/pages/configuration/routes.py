@@ -11,6 +11,7 @@ from routing.classification.thresholds import default_threshold
 from routing.configuration import edits
 from routing.configuration.document import Configuration
 from routing.configuration.preview import preview
+from routing.runtime import decider_for
 
 
 class Routes(ConfigPage):
@@ -18,7 +19,12 @@ class Routes(ConfigPage):
     title = "Routes"
 
     def context(self) -> dict[str, Any]:
-        return {"default_threshold": default_threshold(self.config)}
+        # Some embedders' threshold is measured when they load, which this page does not wait for.
+        decider = None if self.base.revision else decider_for(self.config)
+        loaded = decider.classifier() if decider and decider.is_settled and not decider.fault else None
+        return {
+            "default_threshold": loaded.rules.default_threshold if loaded else default_threshold(self.config)
+        }
 
 
 class TryPrompt(ConfigView):
