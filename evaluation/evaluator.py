@@ -24,6 +24,11 @@ Progress = Callable[[int, int], None]
 _BATCH = 500
 
 
+def part_of(progress: Progress | None, number: int, parts: int) -> Progress | None:
+    """Progress for one of several passes over the same cases."""
+    return (lambda done, total: progress(number * total + done, parts * total)) if progress else None
+
+
 def as_configuration(settings: Settings) -> Configuration:
     return settings if isinstance(settings, Configuration) else parse(dict(settings or {}))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from evaluation.calibration import FOLDS, folds_of
 from evaluation.cases import NO_ROUTE, Case, local_only_routes
-from evaluation.evaluator import Progress, RoutingEvaluator, measure
+from evaluation.evaluator import Progress, RoutingEvaluator, measure, part_of
 from evaluation.needs import ANY_ROUTE, UNKNOWN_ROUTE, Needs
 from evaluation.report import rate_of
 from evaluation.statistics import Rate
@@ -59,11 +59,8 @@ class Lesson:
 
 
 def lesson(evaluator: RoutingEvaluator, given: Iterable[Case], progress: Progress | None = None) -> Lesson:
-    def stage(number: int) -> Progress | None:
-        return progress and (lambda done, total: progress(number * total + done, (FOLDS + 1) * total))
-
     all_cases, classifier, config = list(given), evaluator.classifier, evaluator.config
-    prepared = evaluator.prepare([case for case in all_cases if not case.sample], stage(0))
+    prepared = evaluator.prepare([case for case in all_cases if not case.sample], part_of(progress, 0, FOLDS + 1))
     cases, needs = prepared.cases, Needs.of(prepared.cases, classifier.rules)
     now = decide_all(classifier.rules, prepared.measured)
     known, private = utterances_of(config), local_only_routes(config)
@@ -104,7 +101,7 @@ def lesson(evaluator: RoutingEvaluator, given: Iterable[Case], progress: Progres
         if learned and len(rows := np.flatnonzero(folds == fold)):
             then = decided_with([row for row in learned if folds[row] != fold], rows)
             tiers[rows], local_only[rows] = then.tier, then.local_only
-        if report := stage(fold + 1):
+        if report := part_of(progress, fold + 1, FOLDS + 1):
             report(len(cases), len(cases))
 
     guarded = np.flatnonzero(needs.local_only & now.local_only)

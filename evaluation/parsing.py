@@ -13,6 +13,7 @@ from core.errors import Invalid, TooLarge
 from evaluation.cases import SPELLINGS, Case
 
 MOST_CASES = 100_000
+TOO_MANY = f"An evaluation set holds at most {MOST_CASES:,} cases."
 MOST_PROBLEMS = 20
 
 _COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
@@ -38,7 +39,7 @@ class EvaluationSet:
         count = 0
         for count, case in enumerate(cases, 1):
             if count > MOST_CASES:
-                raise TooLarge(f"An evaluation set holds at most {MOST_CASES:,} cases.")
+                raise TooLarge(TOO_MANY)
             earlier = kept.get(case.prompt)
             kept[case.prompt] = replace(case, local_only=True) if earlier and earlier.local_only else case
         return cls(tuple(kept.values()), count - len(kept))
