@@ -27,7 +27,9 @@ def compare(
         current = current.reconfigured(_without_private(current.config, private))
     if not kept:
         raise Refused("Every case is local-only, and none may go to a remote embedding model.")
-    other = current.config.replace(embeddings=settings, default_similarity_threshold=current.rules.default_threshold)
+    other = current.config.replace(
+        embeddings=settings, default_similarity_threshold=current.rules.default_threshold
+    )
     # The other side goes first: it is the one that may turn out not to answer.
     candidate = _side(fit(other), kept, part_of(progress, 0, 2))
     return {

@@ -34,7 +34,9 @@ def add_utterance(
     config = versions.lock().config
     local_only = local_only or sets.is_local_only(utterance)
     if local_only and config.embeddings.is_remote:
-        raise Invalid({"utterance": "This prompt is local-only, and utterances go to a remote embedding model."})
+        raise Invalid(
+            {"utterance": "This prompt is local-only, and utterances go to a remote embedding model."}
+        )
     if local_only and not allow_local_only:
         why = "This prompt is local-only, and every member can read utterances. Allow that to go on."
         raise Invalid({"allow_local_only": why})
@@ -52,12 +54,20 @@ def add_utterance(
 
 @transaction.atomic
 def label(
-    actor: Actor, case: Case, *, to_set: bool, to_route: bool, allow_local_only: bool = False
+    actor: Actor,
+    case: Case,
+    *,
+    to_set: bool,
+    to_route: bool,
+    allow_local_only: bool = False,
+    may_make_public: bool = False,
 ) -> ConfigVersion | None:
     """Both happen or neither. A route that does not exist is created with the case's tier."""
     config, version = versions.lock().config, None
     if case.route:
         case = replace(case, route=_known_name(config, case.route) or case.route)
+    if to_set:
+        sets.add(actor, [case], may_make_public=may_make_public)
     if to_route:
         if not case.route:
             raise Invalid({"route": "Choose the route that gets this utterance."})
@@ -73,8 +83,6 @@ def label(
             local_only=case.local_only,
             allow_local_only=allow_local_only,
         )
-    if to_set:
-        sets.add(actor, [case])
     return version
 
 

@@ -60,7 +60,9 @@ class Lesson:
 
 def lesson(evaluator: RoutingEvaluator, given: Iterable[Case], progress: Progress | None = None) -> Lesson:
     all_cases, classifier, config = list(given), evaluator.classifier, evaluator.config
-    prepared = evaluator.prepare([case for case in all_cases if not case.sample], part_of(progress, 0, FOLDS + 1))
+    prepared = evaluator.prepare(
+        [case for case in all_cases if not case.sample], part_of(progress, 0, FOLDS + 1)
+    )
     cases, needs = prepared.cases, Needs.of(prepared.cases, classifier.rules)
     now = decide_all(classifier.rules, prepared.measured)
     known, private = utterances_of(config), local_only_routes(config)

@@ -21,7 +21,9 @@ class StoredSet(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["state"], condition=models.Q(state="current"), name="one_current_set")
+            models.UniqueConstraint(
+                fields=["state"], condition=models.Q(state="current"), name="one_current_set"
+            )
         ]
 
     @property

@@ -40,7 +40,9 @@ def changed_since(report: Report) -> list[str]:
 def route_health(actor: Actor) -> dict[str, Any]:
     """Computed once for each state of the routes."""
     report = latest(Kind.HEALTH, with_local_only=False)
-    return report.result if report and not changed_since(report) else runs.perform(actor, runs.Run(Kind.HEALTH))
+    return (
+        report.result if report and not changed_since(report) else runs.perform(actor, runs.Run(Kind.HEALTH))
+    )
 
 
 def recommends_change(calibration: dict[str, Any]) -> bool:
@@ -76,9 +78,13 @@ def learn_from_set(actor: Actor) -> ConfigVersion:
     if not report.additions:
         raise Refused("The set has no prompt that could become an utterance.")
     if count := report.result["letOut"]:
-        raise Refused(f"With these utterances, {count} of the local-only cases would no longer be kept local.")
+        raise Refused(
+            f"With these utterances, {count} of the local-only cases would no longer be kept local."
+        )
     prompts = dict(sets.own_labels().values_list("digest", "prompt"))
-    additions = {route: [prompts[digest] for digest in digests] for route, digests in report.additions.items()}
+    additions = {
+        route: [prompts[digest] for digest in digests] for route, digests in report.additions.items()
+    }
     return versions.edit(
         actor,
         lambda config: with_utterances(config, additions),

@@ -68,7 +68,9 @@ def perform(actor: Actor, run: Run, progress: Progress | None = None) -> dict[st
         result = RouteHealthAnalyzer(config, stored(embedder)).analyze(progress).as_json()
     elif run.kind is Kind.LEARN:
         learned = lesson(RoutingEvaluator(classifier_for(config)), cases or (), progress)
-        report.additions = {route: list(map(sets.digest_of, texts)) for route, texts in learned.additions.items()}
+        report.additions = {
+            route: list(map(sets.digest_of, texts)) for route, texts in learned.additions.items()
+        }
         result = learned.as_json()
     elif run.embeddings:
         result = _compared(actor, config, run.embeddings, cases or (), progress)
@@ -80,7 +82,9 @@ def perform(actor: Actor, run: Run, progress: Progress | None = None) -> dict[st
     report.result, report.created_at = result | {"configVersion": version.number}, timezone.now()
     if run.cases is None:
         fields = [field.name for field in Report._meta.fields if not field.primary_key]
-        Report.objects.bulk_create([report], update_conflicts=True, unique_fields=["kind"], update_fields=fields)
+        Report.objects.bulk_create(
+            [report], update_conflicts=True, unique_fields=["kind"], update_fields=fields
+        )
     return report.result
 
 
@@ -140,10 +144,18 @@ def _evaluated(
 
 
 def _compared(
-    actor: Actor, config: Configuration, settings: Embeddings, cases: Sequence[Case], progress: Progress | None
+    actor: Actor,
+    config: Configuration,
+    settings: Embeddings,
+    cases: Sequence[Case],
+    progress: Progress | None,
 ) -> dict[str, Any]:
     audit.record(actor, "evaluation.compare", settings.base_url or settings.provider, model=settings.model)
     embedder = open_embedder(settings, key_for(settings, config))
     return compare(
-        classifier_for(config), settings, lambda other: Classifier(other, embedder, stored(embedder)), cases, progress
+        classifier_for(config),
+        settings,
+        lambda other: Classifier(other, embedder, stored(embedder)),
+        cases,
+        progress,
     )

@@ -58,7 +58,9 @@ def cases_of(found: QuerySet[StoredCase]) -> list[Case]:
 
 def counts() -> dict[str, int]:
     return current().cases.aggregate(
-        count=Count("set"), samples=Count("set", filter=Q(sample=True)), localOnly=Count("set", filter=_private())
+        count=Count("set"),
+        samples=Count("set", filter=Q(sample=True)),
+        localOnly=Count("set", filter=_private()),
     )
 
 

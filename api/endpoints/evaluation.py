@@ -7,18 +7,17 @@ from rest_framework.request import Request
 
 from accounts.access import Rule
 from api.base import Endpoint, operation
-from api.serializers import ModelSerializer, Serializer
+from api.serializers import ModelSerializer, Serializer, serializer_for
 from core.errors import Invalid, NotFound
 from core.models import Job
 from evaluation import Case, EvaluationSet, labelling, reports, runs, sets
 from evaluation.models import StoredSet
 from evaluation.parsing import json_lines
 from evaluation.runs import Kind, Run
-from routing.classification.text import typed_text
 from routing.configuration.base import HIGHEST_TIER
 from routing.configuration.document import Embeddings, validate
 from routing.configuration.edits import under
-from routing.runtime import decider_for
+from routing.configuration.preview import Preview, preview
 
 
 class BackgroundSerializer(Serializer):
@@ -46,7 +45,11 @@ class CaseSerializer(Serializer):
 class CompareSerializer(Serializer):
     embeddings = serializers.DictField(help_text="As the configuration's Embeddings section.")
     text = serializers.CharField(
-        required=False, allow_null=True, allow_blank=True, trim_whitespace=False, help_text="A set of its own."
+        required=False,
+        allow_null=True,
+        allow_blank=True,
+        trim_whitespace=False,
+        help_text="A set of its own.",
     )
 
 
@@ -55,8 +58,12 @@ class UtteranceSerializer(Serializer):
     tier = serializers.IntegerField(
         min_value=1, max_value=HIGHEST_TIER, required=False, allow_null=True, help_text="For a new route."
     )
-    local_only = serializers.BooleanField(default=False, help_text="The text is local-only, and so is a new route.")
-    allow_local_only = serializers.BooleanField(default=False, help_text="Add it although members can read it.")
+    local_only = serializers.BooleanField(
+        default=False, help_text="The text is local-only, and so is a new route."
+    )
+    allow_local_only = serializers.BooleanField(
+        default=False, help_text="Add it although members can read it."
+    )
 
 
 class EarlierSetSerializer(ModelSerializer):
@@ -172,7 +179,10 @@ class Evaluate(Runs):
         """Routes the body's set or, with an empty body, the stored one."""
         content = self.upload().read()
         is_empty = content.strip() in (b"", b"{}", b"null")
-        return self.run(Run(Kind.EVALUATE, None if is_empty else EvaluationSet.parse(content).cases, query["calibrate"]), query)
+        return self.run(
+            Run(Kind.EVALUATE, None if is_empty else EvaluationSet.parse(content).cases, query["calibrate"]),
+            query,
+        )
 
 
 class Compare(Runs):
@@ -230,7 +240,11 @@ class Health(Endpoint):
     @operation(query=BackgroundSerializer, returns=dict, job=True)
     def get(self, request: Request, query: dict[str, Any]) -> Any:
         """Findings about the routes' utterances, and the closest pairs of routes."""
-        return runs.start(self.actor, Run(Kind.HEALTH)) if query["background"] else reports.route_health(self.actor)
+        return (
+            runs.start(self.actor, Run(Kind.HEALTH))
+            if query["background"]
+            else reports.route_health(self.actor)
+        )
 
 
 class Utterances(Endpoint):
@@ -240,16 +254,8 @@ class Utterances(Endpoint):
     def post(self, request: Request, name: str, body: dict[str, Any]) -> dict[str, Any]:
         """Adds an utterance, applies that, and says how the utterance now classifies."""
         version = labelling.add_utterance(self.actor, name, **body)
-        config = version.config
-        decision = decider_for(config).classify(typed_text(body["utterance"], config.injected_tags))
-        return {
-            "version": version.number,
-            "tier": decision.tier,
-            "route": decision.route,
-            "reason": decision.reason.value,
-            "localOnly": decision.local_only,
-            "scores": [{"route": route, "score": score} for route, score in decision.scores],
-        }
+        routed = serializer_for(Preview)(preview(version.config, body["utterance"], is_draft=False))
+        return {"version": version.number, **routed.data}
 
 
 urlpatterns = [
