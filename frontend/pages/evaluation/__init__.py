@@ -18,7 +18,7 @@ urlpatterns = [
         "evaluate/cases/<slug:digest>/add-to-route", labels.AddToRoute.as_view(), name="evaluate-add-to-route"
     ),
     path("evaluate/cases/<slug:digest>/remove", cases.Remove.as_view(), name="evaluate-case-remove"),
-    path("evaluate/label/<slug:id>", labels.LabelEntry.as_view(), name="label-entry"),
+    path("activity/<slug:id>/label", labels.LabelEntry.as_view(), name="activity-label"),
     path("evaluate/health", checks.Health.as_view(), name="evaluate-health"),
     path("evaluate/health/run", checks.CheckRoutes.as_view(), name="evaluate-health-run"),
     path("evaluate/learn", checks.Learn.as_view(), name="evaluate-learn"),

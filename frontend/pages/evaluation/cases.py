@@ -49,7 +49,7 @@ class Cases(Page):
 
 class ImportForm(forms.Form):
     file = forms.FileField(
-        help_text="JSON Lines, JSON, or CSV with the columns prompt and tier, and optionally route, local only and note."
+        help_text="JSON Lines, JSON, or CSV. Columns: prompt and tier; optionally route, local only and note."
     )
     mode = forms.ChoiceField(
         label="What to do with it",
