@@ -134,6 +134,7 @@ def test_health_finds_thin_routes_duplicates_and_conflicts():
     )
     assert [(each.kind, each.route, each.other_route, each.utterances) for each in report.findings] == [
         ("Conflict", "a", "b", ("a80 x3", "a80 x3")),
+        ("Overlap", "a", "b", ()),
         ("FewUtterances", "c", None, ()),
         ("Duplicate", "a", None, ("a80 x0", "a81 x0")),
     ]

@@ -46,7 +46,7 @@ def test_every_form_gives_the_same_cases(content):
             "line 4, case 2",
             "tier: this is required",
         ),
-        ('{"cases": [\n{"prompt": "x", "tier": 1},\n]}', "line 3", "not valid JSON"),
+        ('{"cases": [\n{"prompt": "x", "tier": 1},\n]}', "line 2", "not valid JSON"),
         ('prompt,tier\n"x\ny",1\nz,2.5\n', "line 4", "whole number"),
         ("prompt,tier\nwell, hello,1\n", "line 2", "more cells"),
         ("prompt,tier,local only\nx,1,perhaps\n", "line 2", "neither yes nor no"),
