@@ -94,7 +94,7 @@ class RouteHealthAnalyzer:
             # Utterances are compared by cosine, and thresholds for another scorer are on another scale.
             routes = [route.model_copy(update={"similarity_threshold": None}) for route in config.routes]
             config = config.replace(routes=routes, scorer="MaxSimilarity", default_similarity_threshold=None)
-        self._rules = Rules.of(config, default_threshold(config))
+        self._rules = Rules.of(config, default_threshold(config, self._embed))
         self._names = [route.name for route in config.routes]
         self._texts = [text for route in config.routes for text in route.utterances]
         self._sizes = np.array([len(route.utterances) for route in config.routes], dtype=np.intp)

@@ -37,6 +37,8 @@ LET_IN = {
 # These list URL names. Adding one is a decision about who may do what.
 PUBLIC = {"account_login", "forgot-password", "welcome"}
 OPEN_TO_READ_ONLY_WRITES = PUBLIC | {
+    # It changes nothing but the latest report.
+    "evaluate-health-run",
     # Their own session, password and tokens.
     "account_logout",
     "account",
