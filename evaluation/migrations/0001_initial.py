@@ -6,59 +6,94 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='Report',
+            name="Report",
             fields=[
-                ('kind', models.CharField(max_length=20, primary_key=True, serialize=False)),
-                ('result', models.JSONField()),
-                ('actor', models.CharField(max_length=300)),
-                ('config_version', models.PositiveIntegerField()),
-                ('settings_stamp', models.CharField(max_length=32)),
-                ('set_stamp', models.CharField(blank=True, max_length=50)),
-                ('additions', models.JSONField(default=dict)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ("kind", models.CharField(max_length=20, primary_key=True, serialize=False)),
+                ("result", models.JSONField()),
+                ("actor", models.CharField(max_length=300)),
+                ("config_version", models.PositiveIntegerField()),
+                ("settings_stamp", models.CharField(max_length=32)),
+                ("set_stamp", models.CharField(blank=True, max_length=50)),
+                ("additions", models.JSONField(default=dict)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
-            name='StoredSet',
+            name="StoredSet",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('state', models.CharField(choices=[('current', 'Current'), ('replaced', 'Replaced'), ('temporary', 'Temporary')], default='temporary', max_length=10)),
-                ('actor', models.CharField(max_length=300)),
-                ('size', models.PositiveIntegerField(default=0)),
-                ('revision', models.PositiveIntegerField(default=0)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('replaced_at', models.DateTimeField(null=True)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("current", "Current"),
+                            ("replaced", "Replaced"),
+                            ("temporary", "Temporary"),
+                        ],
+                        default="temporary",
+                        max_length=10,
+                    ),
+                ),
+                ("actor", models.CharField(max_length=300)),
+                ("size", models.PositiveIntegerField(default=0)),
+                ("revision", models.PositiveIntegerField(default=0)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("replaced_at", models.DateTimeField(null=True)),
             ],
             options={
-                'constraints': [models.UniqueConstraint(condition=models.Q(('state', 'current')), fields=('state',), name='one_current_set')],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("state", "current")), fields=("state",), name="one_current_set"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
-            name='StoredCase',
+            name="StoredCase",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('digest', models.CharField(max_length=32)),
-                ('tier', models.PositiveSmallIntegerField()),
-                ('route', models.CharField(blank=True, max_length=100)),
-                ('route_key', models.CharField(blank=True, max_length=200)),
-                ('local_only', models.BooleanField(default=False)),
-                ('sample', models.BooleanField(default=False)),
-                ('labelled_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('note', models.TextField(blank=True)),
-                ('prompt', models.TextField()),
-                ('set', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cases', to='evaluation.storedset')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=32)),
+                ("tier", models.PositiveSmallIntegerField()),
+                ("route", models.CharField(blank=True, max_length=100)),
+                ("route_key", models.CharField(blank=True, max_length=200)),
+                ("local_only", models.BooleanField(default=False)),
+                ("sample", models.BooleanField(default=False)),
+                ("labelled_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("note", models.TextField(blank=True)),
+                ("prompt", models.TextField()),
+                (
+                    "set",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cases",
+                        to="evaluation.storedset",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(fields=['set', 'sample', 'local_only', 'route_key'], name='evaluation__set_id_b2a143_idx')],
-                'constraints': [models.UniqueConstraint(fields=('set', 'digest'), name='one_label_a_prompt')],
+                "indexes": [
+                    models.Index(
+                        fields=["set", "sample", "local_only", "route_key"],
+                        name="evaluation__set_id_b2a143_idx",
+                    )
+                ],
+                "constraints": [models.UniqueConstraint(fields=("set", "digest"), name="one_label_a_prompt")],
             },
         ),
     ]

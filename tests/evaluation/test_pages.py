@@ -58,9 +58,8 @@ def test_add_to_route_runs_the_set_again(configure, actor, admin_client):
     address = f"/evaluate/cases/{sets.digest_of(OFF_TOPIC)}/add-to-route"
     form = {"tier": 1, "to_route": "on"}
     assert "would get tier 4, not 1" in admin_client.post(address, form | {"route": "design"}).text
-    assert (
-        "Waiting for a worker" in admin_client.post(address, form | {"route": "smalltalk"}, follow=True).text
-    )
+    assert admin_client.post(address, form | {"route": "smalltalk"})["Location"] == "/evaluate"
+    assert "Waiting for a worker" in admin_client.get("/evaluate").text
     run_jobs()
     result = admin_client.get("/evaluate").context["result"]
     assert (result["accuracy"], result["unseen"]["n"]) == (1, 0)
@@ -69,10 +68,11 @@ def test_add_to_route_runs_the_set_again(configure, actor, admin_client):
 def test_an_import_names_its_bad_lines(configure, admin_client):
     def upload(content):
         form = {"file": SimpleUploadedFile("set.csv", content), "mode": "add"}
-        return admin_client.post("/evaluate/set/import", form, follow=True).text
+        return admin_client.post("/evaluate/set/import", form).text
 
     assert "line 3: tier" in upload(b"prompt,tier\none,1\ntwo,\n")
-    assert "Added 2 cases" in upload(b"prompt,tier\none,1\ntwo,2\n")
+    upload(b"prompt,tier\none,1\ntwo,2\n")
+    assert "Added 2 cases" in admin_client.get("/evaluate/set").text
 
 
 @pytest.mark.parametrize("member", ["admin_client", "reader_client"])
