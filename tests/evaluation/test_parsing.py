@@ -25,7 +25,7 @@ LINES = "\n".join(map(json.dumps, OBJECTS))
         json.dumps({"cases": OBJECTS}, indent=2),
         json.dumps({"text": LINES}),
         'prompt,tier,route,localOnly\n"hej, världen",1,chat,\n"a\nb",4,,TRUE\n',
-        '[Draft] labels;;\n\nID;Prompt;Expected Tier;Route;Local only\n7;hej, världen;1,0;chat;no\n;;\n8;"a\nb";Tier 4;;yes',
+        '[Draft];;\n\nID;Prompt;Expected Tier;Route;Local only\n7;hej, världen;1,0;chat;no\n;;\n8;"a\nb";Tier 4;;yes',
     ],
 )
 def test_every_form_gives_the_same_cases(content):
