@@ -24,7 +24,7 @@ SPELLINGS = {
 }
 
 _FIELDS = {tables.column_key(spelling): name for name, each in SPELLINGS.items() for spelling in each}
-_TIER = re.compile(r"(?:tier\s?)?(\d{1,3})(?:[.,]0+)?", re.IGNORECASE)
+_TIER = re.compile(r"(?:tier\s?)?(\d{1,3})(?:[.,]0+)?(?:e\+0+)?", re.IGNORECASE)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -90,7 +90,7 @@ def _field(key: str) -> str | None:
     if spelled in _FIELDS:
         return _FIELDS[spelled]
     # Ignoring a misspelt localOnly would quietly make a private prompt public.
-    if get_close_matches(spelled, ["localonly"], cutoff=0.75):
+    if spelled in ("private", "islocal") or get_close_matches(spelled, ["localonly"], cutoff=0.75):
         raise Invalid({key: 'there is no such field; did you mean "localOnly"?'})
     return None
 

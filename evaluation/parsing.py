@@ -16,8 +16,9 @@ MOST_CASES = 100_000
 TOO_MANY = f"An evaluation set holds at most {MOST_CASES:,} cases."
 MOST_PROBLEMS = 20
 
-_COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
-_STARTS_AS_JSON = re.compile(r"(?:\s|(?:#|//).*+)*+(?:\{|\[\s*+(?:[{\]\[\"#/\d]|$))")
+# A Markdown fence, which comes along when a set is copied from a chat, counts as a comment.
+_COMMENT = re.compile(r"^[ \t]*(?:#|//|```).*", re.MULTILINE)
+_STARTS_AS_JSON = re.compile(r"(?:\s|(?:#|//|```).*+)*+(?:\{|\[\s*+(?:[{\]\[\"#/\d]|$))")
 _STARTS_AS_DOCUMENT = re.compile(r'\s*+(?:\[|\{[ \t\r]*\n|\{\s*+"cases")', re.IGNORECASE)
 _OPENING_OF_CASES = re.compile(r'\A\s*+\[|"cases"\s*+:\s*+\[', re.IGNORECASE)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
@@ -86,6 +87,8 @@ def _cases(entries: Iterable[Entry]) -> Iterator[Case]:
 
 
 def _entries(text: str) -> Iterator[Entry]:
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
     if not _STARTS_AS_JSON.match(text):
         return _rows(text)
     # A JSON string holds no line break, so this cannot touch a prompt. The lines keep their numbers.

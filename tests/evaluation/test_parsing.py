@@ -21,6 +21,8 @@ LINES = "\n".join(map(json.dumps, OBJECTS))
     [
         LINES,
         f"\ufeff# one\r\n\r\n  // two\r\n{LINES}\r\n".encode(),
+        LINES.replace("\n", "\r"),
+        f"```json\n{json.dumps(OBJECTS)}\n```",
         json.dumps(OBJECTS),
         json.dumps({"cases": OBJECTS}, indent=2),
         json.dumps({"text": LINES}),
