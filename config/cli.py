@@ -17,6 +17,7 @@ Turnout sends each prompt to the cheapest model that can do the job.
   turnout key add NAME                    Print a new gateway key
   turnout config export                   Print the configuration as JSON
   turnout config apply FILE               Check a configuration and put it in force
+  turnout evaluate [FILE] [--calibrate]   Route labelled prompts and report the accuracy
 
   turnout web | worker | beat             Run one part of `serve` alone
   turnout help COMMAND                    Show a command's options

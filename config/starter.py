@@ -3,6 +3,7 @@
 `python -m config.starter FD` is the model's process.
 """
 
+import os
 import socket
 import sys
 from contextlib import suppress
@@ -51,6 +52,8 @@ def child(listener: socket.socket, data_dir: Path) -> Child:
 
 
 def _serve(listener: socket.socket) -> None:
+    # On a busy machine torch's threads spin waiting for each other, and answer several times slower than one.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     from transformers.cli.serve import Serve
 
     class ServeOnListener(Serve):
@@ -60,7 +63,8 @@ def _serve(listener: socket.socket) -> None:
             super().run(listener)
 
     try:
-        ServeOnListener(MODEL, log_level="warning")
+        # The weights are bfloat16, which most processors only emulate.
+        ServeOnListener(MODEL, dtype="float32", log_level="warning")
     except (OSError, ValueError) as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
         sys.exit(GAVE_UP)
