@@ -45,7 +45,7 @@ _OWN_REQUEST = re.compile(
     re.IGNORECASE,
 )
 # "Summary:" and "Title:" head a report of the writer's own; they do not ask for one.
-_HEADING = re.compile(r"\W*(?:(?:bug|issue|problem|short)\s)?(?:summary|title|headline|tone|recap)\W*", re.I)
+_HEADING = re.compile(r"\W*(?:(?:bug|issue|problem)\s)?(?:summary|title|headline|tone|recap)\W*[:\n]", re.I)
 _BREAK = re.compile(r"""(?<=[:?.!])\s+|\s*\n\s*|\s(?=["“])|\s-{1,2}\s""")
 _LONGEST_REQUEST = 240
 _SHORTEST_PASTE = 25
@@ -70,7 +70,7 @@ def _asks_for_wording(request: str, pasted: str) -> bool:
         not job
         or len(pasted) < _SHORTEST_PASTE
         or _FURTHER_JOB.search(request)
-        or _HEADING.fullmatch(request)
+        or _HEADING.match(f"{request}:")
     ):
         return False
     if _ABOUT_THE_REPLY.search(request):
