@@ -92,7 +92,7 @@ class NewAgent(FormPage):
 
     def submit(self, form: NewAgentForm) -> HttpResponse:
         agent = agents.create_agent(self.actor, **form.settings())
-        return self.redirect("agent-settings", agent.name, message=f"Added {agent.name}.")
+        return self.redirect("agent", agent.name, message=f"Added {agent.name}.")
 
 
 class Settings(AgentView, FormPage):

@@ -1,0 +1,135 @@
+"""Finds conversations and reviews, newest first. No filter reveals a verdict that its user may not see."""
+
+from dataclasses import dataclass
+
+from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
+
+from accounts.models import Member
+from core.errors import Invalid
+from graders.models import FAIL, PASS, Agent, Consensus, Conversation, Outcome, Review, ReviewMapping
+from graders.reviews import has_reviewed, visible_reviews
+from graders.transcripts import searchable
+
+# A search of text or metadata looks at this many conversations a page, and says where the next goes on.
+REACH = 10_000
+STATUSES = ("unreviewed", "reviewed", "pass", "fail", "disputed")
+SPLITS = ("build", "heldOut")
+
+
+@dataclass(frozen=True)
+class Found:
+    """Each row has `is_revealed`: whether the member may see its consensus."""
+
+    rows: list[Conversation]
+    next_cursor: str | None
+
+
+def find_conversations(
+    agent: Agent,
+    member: Member,
+    *,
+    q: str = "",
+    status: str = "",
+    split: str = "",
+    outcome: str = "",
+    metadata: str = "",
+    cursor: str | None = None,
+    limit: int = 50,
+) -> Found:
+    """`outcome` is KEY=yes, KEY=no or KEY=unknown, and `metadata` is KEY=VALUE."""
+    rows = _with_status(agent.conversations.order_by("-pk"), member, status)
+    if split:
+        rows = rows.filter(held_out=split == "heldOut")
+    if outcome:
+        rows = rows.filter(_has_outcome(outcome))
+    exact = rows.filter(external_id=q.strip()) if q.strip() and not metadata else rows.none()
+    if cursor:
+        if not (cursor.isdecimal() and len(cursor) < 19):
+            raise Invalid({"cursor": "This is not a position in this list. Start from its first page."})
+        rows = rows.filter(pk__lt=int(cursor))
+    first: list[Conversation] = []
+    horizon = None
+    if q.strip() or metadata:
+        # A whole id is found at once, however old its conversation is.
+        first = [] if cursor else list(_revealing(exact, member))
+        horizon = rows.values_list("pk", flat=True)[REACH - 1 : REACH].first()
+        rows = _matching(rows.filter(pk__gte=horizon or 0), q.strip(), metadata)
+    found = list(_revealing(rows, member)[: limit + 1])
+    following = found[limit - 1].pk if len(found) > limit else horizon
+    return Found(first + found[:limit], str(following) if following else None)
+
+
+def revealing(agent: Agent, member: Member) -> QuerySet[Conversation]:
+    return _revealing(agent.conversations.all(), member)
+
+
+def _revealing(rows: QuerySet[Conversation], member: Member) -> QuerySet[Conversation]:
+    shown = Q(pk__isnull=False) if member.can_manage else has_reviewed(member, "reviewed_turns")
+    return rows.annotate(is_revealed=shown)
+
+
+def _with_status(rows: QuerySet[Conversation], member: Member, status: str) -> QuerySet[Conversation]:
+    if status == "reviewed":
+        return rows.filter(consensus__in=[PASS, FAIL, Consensus.DISPUTED])
+    if status and status != Consensus.UNREVIEWED and not member.can_manage:
+        rows = rows.filter(has_reviewed(member, "reviewed_turns"))
+    return rows.filter(consensus=status) if status else rows
+
+
+def _has_outcome(outcome: str) -> Exists:
+    key, _, value = outcome.partition("=")
+    if value not in ("yes", "no", "unknown"):
+        raise Invalid({"outcome": "Write KEY=yes, KEY=no or KEY=unknown."})
+    reported = Outcome.objects.filter(conversation=OuterRef("pk"), key=key)
+    return ~Exists(reported) if value == "unknown" else Exists(reported.filter(value=value == "yes"))
+
+
+def _matching(rows: QuerySet[Conversation], q: str, metadata: str) -> QuerySet[Conversation]:
+    if metadata:
+        key, equals, value = (part.strip() for part in metadata.partition("="))
+        if not (key and equals):
+            raise Invalid({"metadata": "Write KEY=VALUE."})
+        rows = rows.alias(said=Cast(KeyTextTransform(key, "metadata"), TextField())).filter(said=value)
+    if q:
+        rows = rows.filter(Q(external_id__icontains=q) | Q(transcript__search_text__contains=searchable(q)))
+        if not metadata:
+            rows = rows.exclude(external_id=q)
+    return rows
+
+
+def find_reviews(
+    agent: Agent,
+    member: Member,
+    *,
+    q: str = "",
+    verdict: str = "",
+    reviewer: str = "",
+    category: str = "",
+    conversation: str = "",
+) -> QuerySet[Review]:
+    """`q` is text in the critique or a code. `category` is a key of the current criteria."""
+    equal = {"verdict": verdict, "reviewer": reviewer, "conversation__external_id": conversation}
+    rows = visible_reviews(agent, member).filter(**{name: value for name, value in equal.items() if value})
+    if q:
+        rows = rows.filter(Q(critique__icontains=q) | Q(codes__icontains=q))
+    if category:
+        rows = rows.filter(
+            mappings__version=agent.current_criteria() or 0, mappings__keys__icontains=f'"{category}"'
+        )
+    return with_categories(agent, rows).order_by("-id")
+
+
+def with_categories(agent: Agent, reviews: QuerySet[Review]) -> QuerySet[Review]:
+    """Adds `categories`: the keys under the current criteria, or None for a review that is not mapped."""
+    version = agent.current_criteria()
+    mapping = ReviewMapping.objects.filter(version=version or 0, review=OuterRef("pk"))
+    return reviews.select_related("conversation").annotate(categories=Subquery(mapping.values("keys")))
+
+
+def disputes(agent: Agent, member: Member) -> QuerySet[Conversation]:
+    """Each has its clashing reviews in `disputing`. A reviewer gets those that they took part in."""
+    clashing = with_categories(agent, Review.objects.filter(turns=F("conversation__reviewed_turns")))
+    rows = _with_status(agent.conversations.order_by("-id"), member, Consensus.DISPUTED)
+    return rows.prefetch_related(Prefetch("reviews", clashing.order_by("verdict", "pk"), to_attr="disputing"))
