@@ -51,7 +51,7 @@ OPEN_TO_READ_ONLY_WRITES = PUBLIC | {
     "routes-try",
     "api:classify",
 }
-OPEN_TO_REVIEWER_WRITES = OPEN_TO_READ_ONLY_WRITES | set()
+OPEN_TO_REVIEWER_WRITES = OPEN_TO_READ_ONLY_WRITES | {"conversation", "review", "api:reviews"}
 
 
 @dataclass(frozen=True)
