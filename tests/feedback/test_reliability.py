@@ -53,6 +53,8 @@ def test_a_model_that_keeps_failing_is_skipped_for_that_work_until_offered_again
     assert served_by(installation.chat(f"@t2 {SNIPPET} b")) == "t2"
     assert "skipped t2" in owner_client.get("/activity").text
     assert "4 of 10 turns drew feedback (4 with an empty reply)" in owner_client.get("/").text
+    models = owner_client.get("/models").text
+    assert "not used for route snippets" in models and "Offer again" in models
     [row] = owner_api.get("/api/reliability").json()["results"]
     assert (row["model"], row["route"], row["turns"], row["share"]) == ("t2", "snippets", 10, 0.4)
     assert row["excludedSince"] < row["excludedUntil"]
