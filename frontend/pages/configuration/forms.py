@@ -104,8 +104,10 @@ class Setting:
 
 @cache
 def settings_of(section: type[Section]) -> dict[str, Setting]:
-    found = {}
+    # The schema's own defaults spell time spans in ISO 8601, which the document does not take.
+    found, defaults = {}, section.model_construct().model_dump(mode="json")
     for name, schema in section.model_json_schema()["properties"].items():
+        schema |= {"default": defaults[name]} if name in defaults else {}
         shapes = [shape for shape in schema.get("anyOf", ()) if shape.get("type") != "null"]
         is_optional = len(shapes) < len(schema.get("anyOf", ()))
         found[name] = Setting(name, schema | shapes[0] if len(shapes) == 1 else schema, is_optional)
