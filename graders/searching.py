@@ -16,6 +16,8 @@ from graders.transcripts import searchable
 REACH = 10_000
 STATUSES = ("unreviewed", "reviewed", "pass", "fail", "disputed")
 SPLITS = ("build", "heldOut")
+# No category's key starts with an underscore.
+NOT_MAPPED, NO_CATEGORY = "_unmapped", "_none"
 
 
 @dataclass(frozen=True)
@@ -109,16 +111,25 @@ def find_reviews(
     category: str = "",
     conversation: str = "",
 ) -> QuerySet[Review]:
-    """`q` is text in the critique or a code. `category` is a key of the current criteria."""
+    """`q` is text in the critique or a code. `category` is a current key, `NOT_MAPPED` or `NO_CATEGORY`."""
     equal = {"verdict": verdict, "reviewer": reviewer, "conversation__external_id": conversation}
     rows = visible_reviews(agent, member).filter(**{name: value for name, value in equal.items() if value})
     if q:
         rows = rows.filter(Q(critique__icontains=q) | Q(codes__icontains=q))
     if category:
-        rows = rows.filter(
-            mappings__version=agent.current_criteria() or 0, mappings__keys__icontains=f'"{category}"'
-        )
+        rows = rows.filter(_mapped_to(agent, category), verdict=FAIL)
     return with_categories(agent, rows).order_by("-id")
+
+
+def _mapped_to(agent: Agent, category: str) -> Exists:
+    version = agent.current_criteria() or 0
+    mapping = ReviewMapping.objects.filter(version=version, review__conversation=OuterRef("conversation"))
+    if category == NOT_MAPPED:
+        return ~Exists(mapping.filter(review__turns=OuterRef("turns")))
+    own = mapping.filter(review=OuterRef("pk"))
+    return Exists(
+        own.filter(keys=[]) if category == NO_CATEGORY else own.filter(keys__icontains=f'"{category}"')
+    )
 
 
 def with_categories(agent: Agent, reviews: QuerySet[Review]) -> QuerySet[Review]:

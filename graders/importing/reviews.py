@@ -12,7 +12,7 @@ from graders.models import FAIL, PASS, Agent
 from graders.reviews import IncomingReview
 
 _PARTS = ("verdict", "critique", "codes", "categories", "reviewer", "turns")
-_OTHER_NAMES = {"codes": ("openCodes", "tags"), "categories": ("category",)}
+_OTHER_NAMES = {"codes": ("openCodes", "tags")}
 
 
 class ReviewRows:
@@ -72,7 +72,7 @@ class ReviewRows:
         if _spelling(said) not in self._verdicts:
             why = f"{said[:40]!r} is neither pass nor fail. The pass and fail values can say what it means."
             raise Invalid({"verdict": why if said else "It is empty."})
-        turns = as_text(values.get("turns"), "turns")
+        turns = as_text(values.get("turns"), "turns").removesuffix(".0")
         if turns and not (turns.isdecimal() and len(turns) < 10):
             raise Invalid({"turns": "This must be a whole number."})
         critique, categories = values.get("critique"), values.get("categories")

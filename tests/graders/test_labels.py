@@ -18,7 +18,7 @@ def version(actor, agent):
     return criteria.approve_criteria(actor, agent, CATEGORIES)
 
 
-def test_each_category_is_labelled_and_what_is_left_out_is_counted_with_its_reason(agent, version):
+def test_each_category_is_labelled_and_what_is_left_out_is_counted_with_its_reason(agent, version, owner_api):
     ids = {name: add_conversation(agent, name).pk for name in ("fine", "rude", "torn", "raw", "odd", "new")}
     add_review(agent, "fine", "pass")
     add_review(agent, "rude", "fail", categories=["Rude tone"])
@@ -37,6 +37,10 @@ def test_each_category_is_labelled_and_what_is_left_out_is_counted_with_its_reas
     assert progress["tone"].labels_needed == 58
     assert progress == {key: labels.tally(reviewed, key) for key in progress}
     assert labels.reviewed(agent, version, held_out=False) == []
+    assert owner_api.get("/api/agents/helpdesk/labels").json()["categories"]["tone"]["labelsNeeded"] == 58
+    for category, names in {"tone": ["torn", "rude"], "_unmapped": ["raw"], "_none": ["odd"]}.items():
+        found = owner_api.get(f"/api/agents/helpdesk/reviews?category={category}").json()["results"]
+        assert [review["conversation"] for review in found] == names
 
 
 def test_a_label_stays_with_the_turns_that_its_reviewers_saw(agent, version):

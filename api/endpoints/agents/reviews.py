@@ -41,7 +41,9 @@ class ReviewSearchSerializer(Serializer):
     q = serializers.CharField(required=False, max_length=300, help_text="Text in the critique or a code.")
     verdict = serializers.ChoiceField([PASS, FAIL], required=False)
     reviewer = serializers.CharField(required=False)
-    category = serializers.CharField(required=False, max_length=64)
+    category = serializers.CharField(
+        required=False, max_length=64, help_text="A key, `_unmapped` or `_none`."
+    )
     conversation = serializers.CharField(required=False)
 
 

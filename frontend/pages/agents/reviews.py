@@ -30,6 +30,8 @@ class ReviewSearchForm(forms.Form):
             self.fields["category"].widget.choices = [
                 ("", "Any"),
                 *version.categories.values_list("key", "name"),
+                (searching.NOT_MAPPED, "Not mapped"),
+                (searching.NO_CATEGORY, "In no category"),
             ]
         else:
             del self.fields["category"]
