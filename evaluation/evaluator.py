@@ -14,7 +14,7 @@ from routing.classification.classifier import Classifier
 from routing.classification.decision import Decision, Measurements, decide
 from routing.classification.text import typed_text
 from routing.configuration.document import Configuration, parse
-from routing.embeddings import Embedder, open_embedder
+from routing.embeddings import Embedder, Vectors, open_embedder
 
 # A configuration, its JSON document, or None for the starting one.
 Settings = Configuration | Mapping[str, Any] | None
@@ -55,7 +55,7 @@ def measure(
     keep_vectors: bool = True,
 ) -> Measurements:
     """The scores that the gateway would get for these first messages."""
-    parts, vectors = [], {}
+    parts, vectors = [], dict[str, Vectors]()
     for start in range(0, max(1, len(prompts)), _BATCH):
         batch = [
             typed_text(prompt, classifier.config.injected_tags) for prompt in prompts[start : start + _BATCH]

@@ -19,11 +19,11 @@ from routing.classification.decision import Integers, Outcomes, decide_all
 SKIPS = {
     "sample": "samples",
     "localOnly": "local-only",
-    "noRoute": "name no route",
-    "unknownRoute": "name a route that does not exist",
-    "otherTier": "need another tier than their route's",
+    "noRoute": "no route named",
+    "unknownRoute": "their route does not exist",
+    "otherTier": "their route has another tier",
     "known": "utterances already",
-    "unsuitable": "hold a credential or are too long",
+    "unsuitable": "too long, or holding a credential",
 }
 
 

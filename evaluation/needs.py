@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evaluation.cases import NO_ROUTE, Case
 from routing.classification.decision import Flags, Integers, Rules
+
+Tiers = NDArray[np.signedinteger]
 
 # Beside positions in `Rules.routes`, and -1 for "no route".
 ANY_ROUTE, UNKNOWN_ROUTE = -2, -3
@@ -33,7 +36,7 @@ class Needs:
             ),
         )
 
-    def correct(self, tier: Integers, local_only: Flags) -> Flags:
+    def correct(self, tier: Tiers, local_only: Flags) -> Flags:
         return (tier == self.tier) & ~self.leaked(local_only)
 
     def leaked(self, local_only: Flags) -> Flags:

@@ -133,7 +133,9 @@ def report(rules: Rules, prepared: PreparedEvaluation) -> EvaluationReport:
 
     def misses(*groups: Flags) -> list[Miss]:
         rows = np.concatenate([np.flatnonzero(group) for group in groups])[:MOST_LISTED]
-        return list(map(Miss, [cases[row] for row in rows], decide(rules, prepared.measured.take(rows))))
+        return list(
+            map(Miss, [cases[row] for row in rows.tolist()], decide(rules, prepared.measured.take(rows)))
+        )
 
     return EvaluationReport(
         threshold=rules.default_threshold,

@@ -1,6 +1,6 @@
 """The team's evaluation set, and the earlier ones that it replaced."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -20,7 +20,6 @@ from routing.starter import SAMPLE_SET
 
 EARLIER_SETS_KEPT = 20
 _BATCH = 500
-_LABEL_FIELDS = ["tier", "route", "route_key", "local_only", "sample", "note", "labelled_at"]
 State = StoredSet.State
 
 
@@ -51,9 +50,14 @@ def own_labels() -> QuerySet[StoredCase]:
     return StoredCase.objects.filter(set__state=State.CURRENT, sample=False).order_by("id")
 
 
+def each_case(found: QuerySet[StoredCase]) -> Iterator[Case]:
+    columns = found.values_list("prompt", "tier", "route", "local_only", "note", "sample").iterator(_BATCH)
+    for prompt, tier, route, local_only, note, sample in columns:
+        yield Case(prompt, tier, route or None, local_only, note, sample)
+
+
 def cases_of(found: QuerySet[StoredCase]) -> list[Case]:
-    columns = found.values_list("prompt", "tier", "route", "local_only", "note", "sample")
-    return [Case(prompt, tier, route or None, *rest) for prompt, tier, route, *rest in columns]
+    return list(each_case(found))
 
 
 def counts() -> dict[str, int]:
@@ -86,8 +90,8 @@ def store_samples() -> None:
 def hold(actor: Actor, cases: Sequence[Case]) -> StoredSet:
     """Stores a set that is not in use. Each batch commits alone, so a large one holds up no other writer."""
     held = StoredSet.objects.create(actor=actor.name, size=len(cases))
-    for batch in _batches(cases):
-        StoredCase.objects.bulk_create([_row(held, case) for case in batch])
+    for start in range(0, len(cases), _BATCH):
+        StoredCase.objects.bulk_create([_row(held, case) for case in cases[start : start + _BATCH]])
     return held
 
 
@@ -110,29 +114,26 @@ def restore(actor: Actor, number: int) -> StoredSet:
     return wanted
 
 
-@transaction.atomic
 def add(actor: Actor, cases: Sequence[Case], *, may_make_public: bool = False) -> int:
     """A prompt that is labelled again gets the new label. Returns how many prompts are new.
 
     It stays local-only if it was, unless the caller says that the flag was taken off on purpose.
     """
-    stored = _locked()
-    size = stored.size
-    for batch in _batches(EvaluationSet.of(cases).cases):
-        added = [_row(stored, case) for case in batch]
-        known = stored.cases.filter(digest__in=[row.digest for row in added])
-        was_local_only = dict(known.values_list("digest", "local_only"))
-        size += len(added) - len(was_local_only)
-        if size > MOST_CASES:
+    held = hold(actor, EvaluationSet.of(cases).cases)
+    with transaction.atomic():
+        stored = _locked()
+        relabelled = stored.cases.filter(digest__in=held.cases.values("digest"))
+        if not may_make_public:
+            held.cases.filter(digest__in=relabelled.filter(local_only=True).values("digest")).update(
+                local_only=True
+            )
+        new = held.size - relabelled.delete()[0]
+        if stored.size + new > MOST_CASES:
             raise TooLarge(TOO_MANY)
-        for row in added:
-            row.local_only |= was_local_only.get(row.digest, False) and not may_make_public
-        StoredCase.objects.bulk_create(
-            added, update_conflicts=True, unique_fields=["set", "digest"], update_fields=_LABEL_FIELDS
-        )
-    new = size - stored.size
-    _edited(stored, size)
-    audit.record(actor, "evaluation.case.add", f"set {stored.pk}", new=new, relabelled=len(cases) - new)
+        held.cases.update(set=stored)
+        _edited(stored, stored.size + new)
+        audit.record(actor, "evaluation.case.add", f"set {stored.pk}", new=new, relabelled=held.size - new)
+        held.delete()
     return new
 
 
@@ -177,10 +178,6 @@ def _make_current(stored: StoredSet) -> None:
 def _edited(stored: StoredSet, size: int) -> None:
     stored.size, stored.revision = size, stored.revision + 1
     stored.save()
-
-
-def _batches(cases: Sequence[Case]) -> Iterator[Iterable[Case]]:
-    return (cases[start : start + _BATCH] for start in range(0, len(cases), _BATCH))
 
 
 def _row(stored: StoredSet, case: Case) -> StoredCase:

@@ -11,12 +11,12 @@ from evaluation.calibration import GRID, threshold_of
 from evaluation.cases import Case, local_only_routes
 from evaluation.evaluator import Settings, as_classifier, measure
 from evaluation.labels import Label, Unremarked, usable
-from evaluation.needs import Needs
+from evaluation.needs import Needs, Tiers
 from evaluation.statistics import Rate
 from evaluation.steps import Step, ThresholdStep, UtteranceStep
 from evaluation.utterances import may_be_copied, utterances_of
 from routing.classification.classifier import Classifier
-from routing.classification.decision import Flags, Floats, Integers, Rules, decide_all, sweep
+from routing.classification.decision import Flags, Floats, Rules, decide_all, sweep
 
 # Feedback moves a threshold only if it weighs this much (three retried prompts, by default) and if, with
 # 95% confidence, it came on more than this share of the turns that the move would make dearer.
@@ -137,11 +137,11 @@ class ThresholdTuner:
         start, most = threshold_of(self._start, route), self.config.tuning.max_step
         return max(0.0, round(start - most, 10)), min(1.0, round(start + most, 10))
 
-    def _met(self, tier: Integers, local_only: Flags) -> Flags:
+    def _met(self, tier: Tiers, local_only: Flags) -> Flags:
         enough = (tier >= self._needs.tier) & ~self._needs.leaked(local_only)
         return enough & (~self._exact | (tier == self._needs.tier))
 
-    def _harmed(self, tier: Integers, local_only: Flags) -> Flags:
+    def _harmed(self, tier: Tiers, local_only: Flags) -> Flags:
         needs, now = self._needs, self._now
         further_below = (tier < needs.tier) & (tier < now.tier)
         further_off = self._exact & (np.abs(tier - needs.tier) > np.abs(now.tier - needs.tier))
@@ -159,8 +159,8 @@ class ThresholdTuner:
         current = threshold_of(self._rules, route)
         values = sorted({*GRID, current, *self._reach(route)})
         tiers, local_only = sweep(self._rules, self._measured, values, route)
-        unsafe = self._harmed(tiers, local_only).any(axis=1)
-        unsafe |= [self._loosens_privacy(self._rules.with_threshold(value, route)) for value in values]
+        looser = [self._loosens_privacy(self._rules.with_threshold(value, route)) for value in values]
+        unsafe = np.array(looser) | self._harmed(tiers, local_only).any(axis=1)
         gained = self._met(tiers, local_only) & ~self._met(self._now.tier, self._now.local_only)
 
         best: tuple[float, float, int, Flags] | None = None
@@ -176,7 +176,7 @@ class ThresholdTuner:
                 best = candidate
         return (values[best[2]], [self.labels[row] for row in np.flatnonzero(best[3])]) if best else None
 
-    def _reachable(self, start: int, unsafe: Flags, tiers: Integers) -> Iterator[tuple[int, bool]]:
+    def _reachable(self, start: int, unsafe: Flags, tiers: Tiers) -> Iterator[tuple[int, bool]]:
         """Rows on either side of `start`, each with whether any prompt's tier drops on the way there."""
         for rows in (range(start - 1, -1, -1), range(start + 1, len(unsafe))):
             lowers_any = False
@@ -186,7 +186,7 @@ class ThresholdTuner:
                 lowers_any = lowers_any or bool((tiers[row] < self._now.tier).any())
                 yield row, lowers_any
 
-    def _worth_of_feedback(self, pushed: Flags, tiers: Integers) -> float:
+    def _worth_of_feedback(self, pushed: Flags, tiers: Tiers) -> float:
         weights: Floats = self._weights[pushed]
         if weights.sum() < LEAST_FEEDBACK - 1e-9:
             return 0.0
@@ -222,7 +222,7 @@ class ThresholdTuner:
             return None
         helped = self._met(then.tier, then.local_only) & ~self._met(now.tier, now.local_only)
         helped |= (then.route == self._needs.route) & (now.route != self._needs.route)
-        others = [each for each in np.flatnonzero(helped & (self._weights > 0)) if each != row]
+        others = [int(each) for each in np.flatnonzero(helped & (self._weights > 0)) if each != row]
         return UtteranceStep(route, utterance, [self.labels[each] for each in (row, *others)]), other
 
     def _keeps_all(self, other: Self) -> bool:

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.http import HttpResponse
 from django.urls import path
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -8,6 +7,7 @@ from rest_framework.request import Request
 from accounts.access import Rule
 from api.base import Endpoint, operation
 from api.serializers import ModelSerializer, Serializer, serializer_for
+from core.downloads import Download
 from core.errors import Invalid, NotFound
 from core.models import Job
 from evaluation import Case, EvaluationSet, labelling, reports, runs, sets
@@ -95,7 +95,7 @@ class TheSet(Endpoint):
     @operation(returns=dict)
     def get(self, request: Request) -> dict[str, Any]:
         """The stored set. `count` is of all cases; `cases` has the local-only ones for admins only."""
-        cases = sets.cases_of(sets.rows(with_local_only=self.member.can_manage))
+        cases = sets.each_case(sets.rows(with_local_only=self.member.can_manage))
         return _summary() | {"cases": list(map(_case_json, cases))}
 
     @operation(upload=True, returns=dict)
@@ -117,13 +117,12 @@ class Export(Endpoint):
     access = Rule.VIEW
 
     @operation(query=ExportSerializer, returns=bytes)
-    def get(self, request: Request, query: dict[str, Any]) -> HttpResponse:
+    def get(self, request: Request, query: dict[str, Any]) -> Download:
         """The set as JSON Lines, without local-only cases unless asked."""
         if query["local_only"] and not self.member.can_manage:
             self.permission_denied(request, "Only admins may download local-only cases.")
-        lines = json_lines(sets.cases_of(sets.rows(with_local_only=query["local_only"])))
-        download = {"Content-Disposition": 'attachment; filename="evaluation.jsonl"'}
-        return HttpResponse(b"".join(lines), content_type="application/x-ndjson", headers=download)
+        cases = sets.each_case(sets.rows(with_local_only=query["local_only"]))
+        return Download(json_lines(cases), "evaluation.jsonl", "application/x-ndjson")
 
 
 class Cases(Endpoint):

@@ -91,12 +91,11 @@ def test_local_only_cases_are_hidden_from_exports_and_read_only_members(
         reader_client.get("/evaluate/set"),
     ]
     for response in shown:
+        text = response.getvalue().decode()
         assert response.status_code == 200
-        assert not any(
-            word in response.content.decode() for word in ("drinking", "night shift", "route alone")
-        )
+        assert not any(word in text for word in ("drinking", "night shift", "route alone"))
     assert reader_api.get("/api/evaluation/set/export?localOnly=true").status_code == 403
-    assert len(api.get("/api/evaluation/set/export?localOnly=true").content.splitlines()) == 6
+    assert len(api.get("/api/evaluation/set/export?localOnly=true").getvalue().splitlines()) == 6
 
 
 def test_a_set_in_the_body_is_run_without_touching_the_stored_one(api):
