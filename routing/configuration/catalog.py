@@ -12,6 +12,7 @@ Price = Annotated[float, Field(ge=0, le=10**9)]
 
 class Connector(Section):
     name: Name
+    """What models and budgets call it."""
     type: Literal["OpenAICompatible", "Anthropic", "Responses"] = "OpenAICompatible"
     """The protocol that the provider speaks."""
     base_url: Address
@@ -19,6 +20,7 @@ class Connector(Section):
     api_key: Trimmed = ""
     """The key, which is stored encrypted, or a ${env:NAME} or ${secret:name} reference."""
     enabled: bool = True
+    """When off, none of its models is used."""
     allow_remote_clients: bool = True
     """When off, only clients on the gateway's own machine are served or judged through this connector."""
     cache_ttl: Literal["5m", "1h"] | None = "5m"
@@ -33,11 +35,13 @@ class Model(Section):
     name: Name
     """What clients and callouts call it."""
     connector: Name
+    """The connector that it is reached through."""
     model: Annotated[Trimmed, Field(min_length=1, max_length=300)]
     """The provider's own id for it."""
     tier: Tier
     """How capable it is: 1 for small talk, 4 for the hardest work."""
     enabled: bool = True
+    """When off, it stays in the catalog and gets no requests."""
     is_local: bool = False
     """It runs on your own hardware and may see local-only text."""
     capabilities: tuple[Tag, ...] = ("chat", "code", "tools")

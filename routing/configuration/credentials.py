@@ -53,6 +53,8 @@ def _checked(key: str) -> str:
         secrets.check_readable(reference[2])
     elif not reference and key.startswith("${"):
         raise Refused("write a reference as ${env:NAME} or ${secret:name}")
+    elif key.startswith(MASK) or key.endswith(MASK):
+        raise Refused(f"remove the {MASK} that stands for the old key, then enter the new one")
     elif key and not _HEADER_SAFE.fullmatch(key):
         raise Refused("a key is one line of ASCII text; check what was pasted")
     return key

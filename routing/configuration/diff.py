@@ -86,7 +86,10 @@ def merge(base: Any, changed: Any, current: Any, path: str = "") -> Any:
     was, ours, theirs = members
     we_set_the_order = list(theirs) == list(was) or _shared_order(was, ours) != _shared_order(ours, was)
     places = ours | theirs if we_set_the_order else theirs | ours
-    merged = {place: merge(*(side.get(place, _ABSENT) for side in members), place) for place in places}
+    merged = {
+        place: merge(was.get(place, _ABSENT), ours.get(place, _ABSENT), theirs.get(place, _ABSENT), place)
+        for place in places
+    }
     kept = {place: member for place, member in merged.items() if member is not _ABSENT}
     if isinstance(current, list):
         return list(kept.values())

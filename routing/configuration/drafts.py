@@ -38,15 +38,15 @@ def get() -> ConfigDraft | None:
 
 
 def revision_of(draft: ConfigDraft) -> str:
-    """Changes whenever someone edits the draft."""
-    return sha256(f"{draft.pk} {draft.updated_at.isoformat()}".encode()).hexdigest()[:16]
+    """Changes whenever someone edits the draft, or it moves onto a newer version."""
+    return sha256(f"{draft.base_id} {draft.updated_at.isoformat()}".encode()).hexdigest()[:16]
 
 
 def required(revision: str | None = None) -> ConfigDraft:
     """With `revision`, it is a `Conflict` if the draft is no longer the one that the caller saw."""
     draft = get()
     if revision and (draft is None or revision != revision_of(draft)):
-        what = f"changed by {draft.actor}" if draft else "applied or discarded"
+        what = f"changed by {draft.actor}, or by a newer version," if draft else "applied or discarded"
         raise Conflict(f"The draft has been {what} since you loaded it. Load it again.")
     if draft is None:
         raise NotFound("There is no draft.")

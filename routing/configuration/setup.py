@@ -33,7 +33,7 @@ def add_models(config: Configuration, connector: str, models: Sequence[Mapping[s
     """Problems are named as in `models[0].Tier`."""
     if not models:
         raise Invalid({"models": "choose at least one model"})
-    problems = {}
+    problems: dict[str, str] = {}
     for index, fields in enumerate(models):
         try:
             own = {key: value for key, value in fields.items() if key.lower() != "connector"}

@@ -64,6 +64,7 @@ def test_a_refusal_does_not_repeat_a_typed_key(admin_client, admin_api):
         Opened(admin_client, "/settings/secrets").send(name="no spaces", value=TYPED),
         change_connector(admin_api, ApiKey=f"{TYPED}\nmore"),
         change_connector(admin_api, ApiKey=[TYPED]),
+        change_connector(admin_api, ApiKey=f"***{TYPED}"),
     ]
     assert not any(TYPED in answer.text for answer in answers)
     assert "Enter the key again" in form.text

@@ -103,6 +103,14 @@ def test_a_stale_form_does_not_overwrite_the_draft(admin_client, owner_client):
     assert drafts.get().config.fallback_tier == 2
 
 
+def test_a_form_on_the_draft_does_not_undo_a_newer_version(admin_client, owner_client):
+    Opened(admin_client, "/settings").send(FallbackTier="1", to_draft="")
+    stale = Opened(admin_client, "/settings?draft=1")
+    Opened(owner_client, "/settings").send(AmbiguityMargin="0.1")
+    assert "Load it again" in stale.send(FallbackTier="2").text
+    assert drafts.outcome().ambiguity_margin == 0.1
+
+
 def test_rolling_back_undoes_only_what_the_page_showed(admin_client):
     Opened(admin_client, "/settings").send(FallbackTier="1")
     stale = Opened(admin_client, "/changes/2", "/rollback")
