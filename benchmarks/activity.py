@@ -125,6 +125,7 @@ def measure():
             with CaptureQueriesContext(connection) as queries:
                 began = time.perf_counter(), time.process_time()
                 response = client.get(address)
+                response.getvalue()
                 times.append((time.perf_counter() - began[0], time.process_time() - began[1]))
             assert response.status_code == 200, (address, response.status_code)
         wall, cpu = sorted(times)[1]

@@ -7,6 +7,6 @@ class FeedbackConfig(AppConfig):
     name = "feedback"
 
     def ready(self) -> None:
-        # They register their journal writers.
-        for module in ("recording", "sampling"):
+        # They register their journal writers and the judge's job.
+        for module in ("recording", "sampling", "tasks"):
             import_module(f"feedback.{module}")

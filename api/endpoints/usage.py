@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.http import HttpResponse
 from django.urls import path
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -8,6 +7,7 @@ from rest_framework.request import Request
 from accounts.access import Rule
 from api.base import Endpoint, operation
 from api.serializers import Serializer, serializer_for
+from core.downloads import Download
 from feedback import queries
 from routing import activity
 from routing.configuration import versions
@@ -106,14 +106,10 @@ class Export(Endpoint):
     access = Rule.VIEW
 
     @operation(query=UsageFilterSerializer, returns=bytes)
-    def get(self, request: Request, query: dict[str, Any]) -> HttpResponse:
+    def get(self, request: Request, query: dict[str, Any]) -> Download:
         """CSV, with a line for each hour or day, key, model and route."""
         activity.catch_up()
-        return HttpResponse(
-            Selection.of(query).csv(),
-            content_type="text/csv; charset=utf-8",
-            headers={"Content-Disposition": 'attachment; filename="usage.csv"'},
-        )
+        return Download(Selection.of(query).csv(), "usage.csv", "text/csv")
 
 
 urlpatterns = [

@@ -7,7 +7,9 @@ from tests.support.installation import SNIPPET, TESTER, run_jobs
 from tests.support.traffic import id_of
 
 
-def test_the_judges_weight_follows_its_agreement_with_the_teams_labels(installation, cloud, owner_api):
+def test_the_judges_weight_follows_its_agreement_with_the_teams_labels(
+    installation, cloud, owner_api, owner_client
+):
     installation.configure(Middleware={"Judge": {"Enabled": True, "Model": "t4", "SampleRate": 1}})
 
     def graded(number, verdict, label=None, **case):
@@ -39,3 +41,4 @@ def test_the_judges_weight_follows_its_agreement_with_the_teams_labels(installat
     assert (found["agreement"], found["weight"]) == (0.6, 0.75)
     installation.configure(Tuning={"JudgeAgreementPairs": 5})
     assert agreement()["weight"] == pytest.approx(0.45)
+    assert "3 of 5 labelled answers" in owner_client.get("/evaluate").text

@@ -171,7 +171,7 @@ def test_the_feedback_share_counts_decisions_not_items(catalog, reader_api, read
 
 def test_the_export_is_safe_in_a_spreadsheet(catalog, reader_client):
     store_turns(2, client="=1+1", cost=0.25)
-    [row] = csv.DictReader(reader_client.get("/api/usage/export").content.decode("utf-8-sig").splitlines())
+    [row] = csv.DictReader(reader_client.get("/api/usage/export").getvalue().decode("utf-8-sig").splitlines())
     assert (row["key"], row["requests"], row["cost"]) == ("'=1+1", "2", "0.5")
 
 
