@@ -2,7 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
+
+import dj_database_url
 
 from accounts.settings import *  # noqa: F403
 from accounts.settings import PUBLIC_URL
@@ -63,7 +66,7 @@ INSTALLED_APPS = [
 ]
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DATABASES = {
+DATABASES: dict[str, Any] = {
     "default": {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": DATA_DIR / "turnout.sqlite3",
@@ -76,12 +79,13 @@ DATABASES = {
     }
 }
 
-CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+STORE: dict[str, Any] = {"BACKEND": "core.store.MemoryStore", "ARGUMENTS": []}
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 # How long a job may go without a sign of life from its worker before another one takes it.
 JOB_CLAIM_SECONDS = float(os.environ.get("TURNOUT_JOB_CLAIM_SECONDS", 30))
 CELERY_BROKER_URL = "filesystem://localhost"
-CELERY_BROKER_TRANSPORT = "config.broker:Transport"
+CELERY_BROKER_TRANSPORT: str | None = "config.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS = {
     "data_folder_in": str(BROKER_DIR),
     "data_folder_out": str(BROKER_DIR),
@@ -92,6 +96,28 @@ CELERY_BEAT_SCHEDULE_FILENAME = str(DATA_DIR / "beat-schedule")
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+
+if DATABASE_URL := os.environ.get("TURNOUT_DATABASE_URL", ""):
+    DATABASES = {"default": dj_database_url.parse(DATABASE_URL, conn_health_checks=True)}
+    _pool = {"min_size": 1, "max_size": 20, "timeout": 10, "reconnect_timeout": 5}
+    DATABASES["default"]["OPTIONS"] = {
+        "connect_timeout": 5,
+        **DATABASES["default"].get("OPTIONS", {}),
+        "pool": _pool,
+    }
+
+if REDIS_URL := os.environ.get("TURNOUT_REDIS_URL", ""):
+    STORE = {"BACKEND": "core.redis_store.RedisStore", "ARGUMENTS": [REDIS_URL]}
+    # The layer blocks for 5 s at a time, which is also the client's default time-out.
+    _layer = {
+        "hosts": [{"address": REDIS_URL, "socket_timeout": 15, "max_connections": 1000}],
+        "prefix": "turnout",
+    }
+    CHANNEL_LAYERS = {"default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": _layer}}
+    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+    CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT = REDIS_URL, None
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "turnout:"}
+    CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 
 LOGGING = {
     "version": 1,

@@ -30,6 +30,9 @@ logger = logging.getLogger(__name__)
 MOST_ATTEMPTS = 5
 Handler = Callable[["Run"], Any]
 _handlers: dict[str, Handler] = {}
+_long_kinds: set[str] = set()
+# Half of a worker's threads by default, which leaves the rest to judging, tuning and the sweep.
+_long_slots = threading.Semaphore(4)
 
 
 class AlreadyRunning(Conflict):
@@ -81,11 +84,16 @@ class Run:
             stop.set()
 
 
-def kind(name: str) -> Callable[[Handler], Handler]:
-    """Registers a handler. It returns the job's JSON result, and must do no harm if it runs twice."""
+def kind(name: str, *, long: bool = False) -> Callable[[Handler], Handler]:
+    """Registers a handler. It returns the job's JSON result, and must do no harm if it runs twice.
+
+    Only a few `long` jobs run in a worker at once; the others wait in the queue.
+    """
 
     def register(handler: Handler) -> Handler:
         _handlers[name] = handler
+        if long:
+            _long_kinds.add(name)
         return handler
 
     return register
@@ -111,6 +119,18 @@ def latest(name: str, subject: str = "") -> Job | None:
 def execute(job_id: Any) -> None:
     """Claims the job and runs it here. Does nothing if it is claimed or finished."""
     waiting = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
+    if not waiting.filter(kind__in=_long_kinds).exists():
+        _claim_and_run(waiting, job_id)
+    elif _long_slots.acquire(blocking=False):
+        try:
+            _claim_and_run(waiting, job_id)
+        finally:
+            _long_slots.release()
+    else:
+        waiting.update(expires_at=timezone.now())
+
+
+def _claim_and_run(waiting: QuerySet[Job], job_id: Any) -> None:
     with transaction.atomic():
         if not waiting.update(state=Job.State.RUNNING, attempt=F("attempt") + 1, expires_at=_expiry()):
             return

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from time import time
 from typing import Any, Protocol
 
+from django.conf import settings
+from django.utils.module_loading import import_string
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -25,13 +28,19 @@ class Store(Protocol):
     async def set(self, table: Table, key: str, value: Any, seconds: float) -> None: ...
 
     async def add(self, table: Table, key: str, amount: int, seconds: float) -> int:
-        """Adds atomically to a counter that starts at 0 and lasts `seconds` more, and returns the sum."""
+        """Adds atomically to a counter, which lasts `seconds` more and stops at 0, and returns the sum."""
+
+    @property
+    def is_down(self) -> bool:
+        """Whether what is stored fails, for now, to reach the other processes."""
 
     async def close(self) -> None: ...
 
 
 class MemoryStore:
     """For one event loop. No method suspends, which makes each one atomic."""
+
+    is_down = False
 
     def __init__(self) -> None:
         self._tables: dict[Table, OrderedDict[str, tuple[float, Any]]] = {}
@@ -60,7 +69,7 @@ class MemoryStore:
         self._write(table, key, value, seconds)
 
     async def add(self, table: Table, key: str, amount: int, seconds: float) -> int:
-        total = (self._read(table, key) or 0) + amount
+        total = max(0, (self._read(table, key) or 0) + amount)
         self._write(table, key, total, seconds)
         return total
 
@@ -69,4 +78,4 @@ class MemoryStore:
 
 
 def open_store() -> Store:
-    return MemoryStore()
+    return import_string(settings.STORE["BACKEND"])(*settings.STORE["ARGUMENTS"])

@@ -169,8 +169,9 @@ class Ledger:
         period = int(now // _HOLD_SECONDS)
         for account in accounts:
             key, amount = f"{period}:{account.counter}", account.amount(cost, tokens)
-            held = await self._store.add(_HOLDS, key, amount, 2 * _HOLD_SECONDS)
+            # Noted first, since the addition is made even if this call is cancelled while it waits.
             hold.append((account, key, amount))
+            held = await self._store.add(_HOLDS, key, amount, 2 * _HOLD_SECONDS)
             held += await self._store.get(_HOLDS, f"{period - 1}:{account.counter}") or 0
             if held - amount >= account.left:
                 return account
@@ -181,8 +182,8 @@ class Ledger:
         while hold:
             account, key, held = hold.pop()
             real = account.amount(cost, tokens)
-            await self._store.add(_HOLDS, key, real - held, 2 * _HOLD_SECONDS)
             self._settled[key] += real
+            await self._store.add(_HOLDS, key, real - held, 2 * _HOLD_SECONDS)
 
     @asynccontextmanager
     async def catching_up(self) -> AsyncIterator[None]:

@@ -171,7 +171,8 @@ def rank(turn: Turn, request: ClientRequest, decision: Decision, steering: Steer
         need.last_model, need.warm = last.model if last else None, turn.conversation.warm
     if decision.reason is Reason.SEMANTIC_MATCH and decision.route and choice == choices.AUTO:
         need.preferred = runtime.routes[decision.route].preferred_model
-        if turn.first_turn and not turn.repeats and not request.is_tool_result:
+        trying = config.tuning.mode == "Apply" and config.tuning.model_trial_rate
+        if trying and turn.first_turn and not turn.repeats and not request.is_tool_result:
             drawn = (t.model for t in steering.trials if t.route == decision.route and random() < t.share)
             need.trial = turn.trial_model = next(drawn, None)
 

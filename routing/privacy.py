@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from core import journal
+from core.store import Store, Table
 from routing.models import LocalOnlyMark
 
 # In letters and digits. A shorter message would be found in unrelated text.
@@ -22,6 +23,13 @@ _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase
 _NOISE = bytes(code for code in range(128) if not chr(code).isalnum())
 _SLOT_SHIFT = 10
 _BLOCK = 2**18
+
+# The newest marks, numbered, for the moment until every process has read them from the database.
+_NEWS = Table("mark", 1000)
+_NEWS_SECONDS = 24 * 3600
+_NEWS_OVERLAP = 100
+
+Row = tuple[int, int | None, int | None]
 
 
 def _letters(text: str) -> bytes:
@@ -42,7 +50,7 @@ def _openings(letters: bytes) -> np.ndarray:
 
 
 class Marks:
-    """A process's copy of the marks. Its own additions hold at once, and reach the others through the database."""
+    """A process's copy of the marks. Additions reach the others through the store and through the database."""
 
     def __init__(self) -> None:
         self._digests: set[int] = set()
@@ -50,6 +58,8 @@ class Marks:
         self._slots = np.zeros(2**32 >> _SLOT_SHIFT, bool)
         # Rows can commit out of order, so each load starts from where an earlier one ended.
         self._loaded_up_to = deque([0], maxlen=8)
+        self._unshared: list[Row] = []
+        self._news_written = self._news_read = 0
 
     def __bool__(self) -> bool:
         return bool(self._digests)
@@ -97,15 +107,37 @@ class Marks:
         if digest not in self._digests:
             journal.append("local-only", (digest, opening, length))
             self.learn([(digest, opening, length)])
+            self._unshared.append((digest, opening, length))
 
-    def learn(self, rows: Iterable[tuple[int, int | None, int | None]]) -> None:
+    async def share(self, store: Store) -> bool:
+        """Tells the other processes of new marks. False if there were some, and the store is down."""
+        rows, self._unshared = self._unshared, []
+        if not rows:
+            return True
+        last = await store.add(_NEWS, "numbered", len(rows), _NEWS_SECONDS)
+        for number, row in enumerate(rows, last - len(rows)):
+            await store.set(_NEWS, str(number), row, _NEWS_SECONDS)
+        await store.add(_NEWS, "written", 1, _NEWS_SECONDS)
+        return not store.is_down
+
+    async def catch_up(self, store: Store) -> None:
+        written = await store.get(_NEWS, "written") or 0
+        if written == self._news_written:
+            return
+        last = await store.get(_NEWS, "numbered") or 0
+        # Marks are not always written in the order of their numbers, and the numbers start again with Redis.
+        first = max(0, last - 10_000, (self._news_read if self._news_read <= last else 0) - _NEWS_OVERLAP)
+        self.learn(filter(None, await store.get_many(_NEWS, [str(number) for number in range(first, last)])))
+        self._news_written, self._news_read = written, last
+
+    def learn(self, rows: Iterable[Row]) -> None:
         for digest, opening, length in rows:
             self._digests.add(digest)
             if opening is not None and length is not None and length not in self._lengths.get(opening, ()):
                 self._lengths[opening] = tuple(sorted((*self._lengths.get(opening, ()), length)))
                 self._slots[opening >> _SLOT_SHIFT] = True
 
-    def fetch(self) -> list[tuple[int, int | None, int | None]]:
+    def fetch(self) -> list[Row]:
         """The rows to `learn`. This reads the database, so it runs off the event loop."""
         recent = LocalOnlyMark.objects.filter(id__gt=self._loaded_up_to[0]).order_by("id")
         rows = list(recent.values_list("id", "digest", "opening", "length"))

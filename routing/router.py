@@ -8,6 +8,8 @@ from contextlib import suppress
 from time import time
 from typing import Self
 
+from django.db import DatabaseError
+
 from core import changes, journal, outbound
 from core.background import DatabaseThread, repeat
 from core.store import open_store
@@ -98,9 +100,23 @@ class Router:
         if client.requests_per_minute or client.tokens_per_minute:
             limits = client.requests_per_minute, client.tokens_per_minute
             await rate_limits.admit(self.store, client.name, *limits, turn.began)
+        await self.marks.catch_up(self.store)
         await planning.decide(turn, request, headers, self.store, self.marks)
+        if not await self.marks.share(self.store):
+            await self._share_through_database()
         assert turn.decision
         planning.rank(turn, request, turn.decision, self.live.steering, self.health)
+
+    async def _share_through_database(self) -> None:
+        """No answer is given before every process knows what made the request local-only."""
+        try:
+            await self._writer.run(journal.drain)
+        except DatabaseError:
+            message = (
+                "New local-only conversations cannot be served while both Redis and the database are down."
+            )
+            raise ApiError(ErrorKind.UNAVAILABLE, message, retry_after=5) from None
+        await asyncio.sleep(3 * REFRESH_SECONDS)
 
     async def serve(self, turn: Turn, planned: Awaitable[None], write: Write) -> bytes:
         """Awaits `planned`, dispatches, and records the turn whatever happens. Failure is left in `turn.error`."""

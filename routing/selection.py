@@ -67,20 +67,17 @@ def rank(offers: Sequence[Offer], need: Need, conditions: Conditions) -> Ranking
         ranked += sorted([offer for offer in able if offer.tier < tier], key=lambda o: (-o.tier, order(o)))
 
     ranking = Ranking(ranked, max(tier, need.tier))
-    avoided = conditions.cooling or conditions.left_out
-    if avoided:
+    cooling, left_out = conditions.cooling, conditions.left_out
+    if cooling or left_out:
         # They stay at the end of the list: a model that may have recovered is better than an error.
-        ranking.skipped = [offer.name for offer in ranked if offer.name in conditions.left_out]
-        ranked.sort(key=lambda offer: (offer.name in conditions.cooling, offer.name in conditions.left_out))
+        ranking.candidates = sorted(ranked, key=lambda offer: (offer.name in cooling, offer.name in left_out))
     if need.calling_tools or need.trial or need.preferred or need.last_model or need.warm:
-        _favour(
-            ranking,
-            {offer.name: offer for offer in able if offer.name not in conditions.cooling},
-            need,
-            conditions,
-        )
-    if avoided:
-        ranking.skipped = [name for name in ranking.skipped if name != ranking.candidates[0].name]
+        _favour(ranking, {offer.name: offer for offer in able if offer.name not in cooling}, need, left_out)
+    if left_out and not need.calling_tools:
+        first = ranking.candidates[0]
+        outranked = [offer.name for offer in ranked[: ranked.index(first)]] if first in ranked else []
+        wanted = dict.fromkeys(filter(None, [need.trial, need.preferred, *outranked]))
+        ranking.skipped = [name for name in wanted if name in left_out and name != first.name]
     return ranking
 
 
@@ -136,7 +133,7 @@ def _order(need: Need, conditions: Conditions) -> Callable[[Offer], tuple[float,
     return order
 
 
-def _favour(ranking: Ranking, available: dict[str, Offer], need: Need, conditions: Conditions) -> None:
+def _favour(ranking: Ranking, available: dict[str, Offer], need: Need, left_out: Collection[str]) -> None:
     """Puts first the model that the task, the route or the conversation has a claim on."""
 
     def lead(offer: Offer, why: str) -> None:
@@ -146,7 +143,7 @@ def _favour(ranking: Ranking, available: dict[str, Offer], need: Need, condition
     if need.calling_tools in available:
         ranking.meant = [need.calling_tools]
         return lead(available[need.calling_tools], "")
-    available = {name: offer for name, offer in available.items() if name not in conditions.left_out}
+    available = {name: offer for name, offer in available.items() if name not in left_out}
 
     if meant := [name for name in (need.trial, need.preferred) if name in available]:
         ranking.meant = meant

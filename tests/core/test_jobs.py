@@ -76,3 +76,17 @@ def test_a_failure_is_reported(kind, error):
     jobs.execute(job.pk)
     job.refresh_from_db()
     assert (job.state, job.error[: len(error)]) == ("failed", error)
+
+
+@jobs.kind("nest", long=True)
+def nest(run):
+    """Tries a long and a short job while it runs, as the worker's other threads would."""
+    others = [jobs.start(kind, "tests") for kind in ("nest", "count")]
+    for job in others:
+        jobs.execute(job.pk)
+
+
+def test_long_jobs_leave_room_for_short_ones():
+    jobs.execute(jobs.start("nest", "tests").pk)
+    assert list(Job.objects.exclude(state="done").values_list("kind", "state")) == [("nest", "queued")]
+    assert Job.objects.filter(kind="count").count() == 4

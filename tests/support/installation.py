@@ -6,7 +6,6 @@ also use the ORM and actions. `worker` adds a real Celery worker, and `run_jobs`
 
 import asyncio
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -20,6 +19,8 @@ import openai
 import pytest
 import uvicorn
 from django.conf import settings
+from django.utils.module_loading import autodiscover_modules
+from redis import Redis
 
 from accounts.audit import Actor
 from accounts.keys import create_key
@@ -28,6 +29,7 @@ from core.models import Job
 from routing import activity
 from routing.configuration import versions
 from routing.models import Activity
+from tests.services import free_port
 from tests.support.providers import ScriptedProvider
 
 ROOT = Path(__file__).parents[2]
@@ -83,11 +85,6 @@ def eventually(check, seconds=20):
     return result
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def clean_environment(**variables):
     """For a subprocess on the tests' data folder and database, with none of this machine's keys."""
     kept = (
@@ -118,22 +115,19 @@ def process(*arguments, **variables):
         child.wait()
 
 
-class Installation:
-    def __init__(self):
-        self.port = free_port()
+class Gateway:
+    """A client of one web process."""
+
+    def __init__(self, key):
+        self.key, self.port = key, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.sections = {}
-        self.configure(**CLASSIFICATION)
-        self.key = self.add_key("app")
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
 
-    def configure(self, **sections):
-        """Applies a new version, in which the sections given earlier stay unless given again."""
-        self.sections |= sections
-        return versions.apply(TESTER, self.sections, source="api")
-
-    def add_key(self, name, **limits):
-        return create_key(TESTER, name, **limits)[1]
+    def is_ready(self):
+        try:
+            return self.http.get("/readyz").status_code == 200
+        except httpx.TransportError:
+            return False
 
     def openai(self, **options):
         return openai.OpenAI(
@@ -154,6 +148,26 @@ class Installation:
             "/v1/chat/completions", {"model": "auto", "messages": dialogue(*texts)} | body, key, headers
         )
 
+
+class Installation(Gateway):
+    def __init__(self):
+        if settings.REDIS_URL:
+            with Redis.from_url(settings.REDIS_URL) as redis:
+                # All but the broker's keys, which a running worker needs.
+                for key in [*redis.scan_iter("turnout:*:*"), *redis.scan_iter(":1:*")]:
+                    redis.delete(key)
+        self.sections = {}
+        self.configure(**CLASSIFICATION)
+        super().__init__(self.add_key("app"))
+
+    def configure(self, **sections):
+        """Applies a new version, in which the sections given earlier stay unless given again."""
+        self.sections |= sections
+        return versions.apply(TESTER, self.sections, source="api")
+
+    def add_key(self, name, **limits):
+        return create_key(TESTER, name, **limits)[1]
+
     def activity(self):
         """All entries, oldest first."""
         activity.catch_up()
@@ -170,8 +184,7 @@ class Installation:
         self._server = uvicorn.Server(uvicorn.Config(create_application(), proxy_headers=False, **options))
         self._thread = threading.Thread(target=lambda: asyncio.run(self._server.serve()), daemon=True)
         self._thread.start()
-        eventually(lambda: self._server.started)
-        eventually(lambda: self.http.get("/readyz").status_code == 200, 120)
+        eventually(self.is_ready, 120)
 
     def stop(self):
         self._server.should_exit = True
@@ -180,6 +193,14 @@ class Installation:
     def restart(self):
         self.stop()
         self.start()
+
+    @contextmanager
+    def web_process(self):
+        """Runs `turnout web` on this installation, and gives its `Gateway`, whose `.process` can be killed."""
+        gateway = Gateway(self.key)
+        with gateway.http, process("config", "web", "--port", gateway.port) as gateway.process:
+            eventually(gateway.is_ready, 120)
+            yield gateway
 
 
 @pytest.fixture
@@ -242,5 +263,6 @@ def finished(job_id, seconds=60):
 
 def run_jobs():
     """Runs every queued job here and now, those that they start included."""
+    autodiscover_modules("tasks")
     while job := Job.objects.filter(state=Job.State.QUEUED).order_by("created_at").first():
         jobs.execute(job.pk)
