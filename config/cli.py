@@ -18,6 +18,9 @@ Turnout sends each prompt to the cheapest model that can do the job.
   turnout config export                   Print the configuration as JSON
   turnout config apply FILE               Check a configuration and put it in force
   turnout evaluate [FILE] [--calibrate]   Route labelled prompts and report the accuracy
+  turnout agent add NAME                  Add an application to review and grade
+  turnout import KIND AGENT FILE          Import its conversations, reviews or outcomes
+  turnout export KIND AGENT               Print them again
 
   turnout web | worker | beat             Run one part of `serve` alone
   turnout help COMMAND                    Show a command's options

@@ -9,6 +9,7 @@ from django.core.management import call_command
 
 from config.commands import has_pending_migrations
 from core.errors import Refused
+from evaluation import sets
 from routing.configuration import versions
 
 
@@ -19,6 +20,7 @@ def initialise() -> None:
         if has_pending_migrations():
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
         versions.store_first()
+        sets.store_samples()
 
 
 @contextmanager

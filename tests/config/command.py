@@ -39,6 +39,9 @@ class Turnout:
         self.data = folder / "data"
         self.program = [sys.executable, ROOT / "manage.py"]
         self.environment = clean_environment(TURNOUT_DATA_DIR=str(self.data))
+        # Always an embedded installation, whichever database the other tests use.
+        for name in ("TURNOUT_DATABASE_URL", "TURNOUT_REDIS_URL"):
+            self.environment.pop(name, None)
         self.servers = []
 
     def start(self, *arguments, **options):
