@@ -98,7 +98,7 @@ def store_outcomes(actor: Actor, agent: Agent, batch: Sequence[IncomingOutcomes]
     agent.lock()
     known = by_external_id(agent, (incoming.external_id for incoming in batch))
     outcomes = _Outcomes(agent, known.values())
-    results = [
+    results: list[Result] = [
         outcomes.report(known[one.external_id], one.outcomes)
         if one.external_id in known
         else no_such_conversation(one.external_id)

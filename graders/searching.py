@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, TextField
+from django.db.models.expressions import Combinable
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast
 
@@ -80,7 +81,7 @@ def _with_status(rows: QuerySet[Conversation], member: Member, status: str) -> Q
     return rows.filter(consensus=status) if status else rows
 
 
-def _has_outcome(outcome: str) -> Exists:
+def _has_outcome(outcome: str) -> Combinable:
     key, _, value = outcome.partition("=")
     if value not in ("yes", "no", "unknown"):
         raise Invalid({"outcome": "Write KEY=yes, KEY=no or KEY=unknown."})
@@ -121,7 +122,7 @@ def find_reviews(
     return with_categories(agent, rows).order_by("-id")
 
 
-def _mapped_to(agent: Agent, category: str) -> Exists:
+def _mapped_to(agent: Agent, category: str) -> Combinable:
     version = agent.current_criteria() or 0
     mapping = ReviewMapping.objects.filter(version=version, review__conversation=OuterRef("conversation"))
     if category == NOT_MAPPED:

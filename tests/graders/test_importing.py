@@ -6,6 +6,8 @@ from django.core.management import call_command
 from hypothesis import given
 from hypothesis import strategies as st
 
+from accounts.audit import Actor
+from accounts.tokens import create_token
 from core.errors import Refused
 from graders import transcripts
 from graders.agents import create_agent
@@ -195,3 +197,12 @@ def test_the_command_imports_in_batches_and_fails_if_a_row_was_refused(agent, tm
     assert printed.out.startswith("1,100 created")
     assert printed.err.startswith('line 1101: The row has no "n"')
     assert 480 < agent.conversations.filter(held_out=True).count() < 620
+
+
+def test_the_running_server_takes_a_file_and_streams_it_back(installation, owner):
+    headers = {"Authorization": f"Bearer {create_token(Actor.of(owner), owner, 'script')[1]}"}
+    rows = [{"id": f"c{number}", "messages": exchange("long " * 400)} for number in range(450)]
+    installation.http.post("/api/agents", json={"name": "helpdesk"}, headers=headers)
+    assert installation.http.post(f"{URL}/conversations", json=rows, headers=headers).json()["created"] == 450
+    exported = installation.http.get(f"{URL}/export/conversations", headers=headers)
+    assert [json.loads(line)["id"] for line in exported.text.splitlines()] == [row["id"] for row in rows]
