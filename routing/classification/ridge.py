@@ -17,6 +17,7 @@ RIDGE = 0.05
 
 # An exact fit takes cubic time and square memory, so more examples than this are fitted in cells.
 LARGEST_FIT = 2500
+LARGEST_CELL, NEIGHBOURS = 1250, 500
 _BLOCK = 128
 _WHOLE_BITS, _OPENING_BITS = 11, 9
 
@@ -102,15 +103,15 @@ def _cells(vectors: Vectors) -> Iterator[tuple[Rows, Rows]]:
         return
     for own in _halved(vectors, everything):
         nearness = np.full(len(vectors), -1, dtype=np.float32)
-        for start in range(0, len(own), _BLOCK):
-            nearness = np.maximum(nearness, (vectors[own[start : start + _BLOCK]] @ vectors.T).max(axis=0))
+        for sample in np.array_split(own[::5], 4):
+            nearness = np.maximum(nearness, (vectors[sample] @ vectors.T).max(axis=0))
         nearness[own] = np.inf
-        yield own, np.sort(np.argsort(-nearness, kind="stable")[:LARGEST_FIT])
+        yield own, np.sort(np.argsort(-nearness, kind="stable")[: len(own) + NEIGHBOURS])
 
 
 def _halved(vectors: Vectors, rows: Rows) -> Iterator[Rows]:
-    """Splits along the direction in which the examples differ most, until a group fills half a fit."""
-    if len(rows) <= LARGEST_FIT // 2:
+    """Splits along the direction in which the examples differ most, until a group fits in a cell."""
+    if len(rows) <= LARGEST_CELL:
         yield rows
         return
     centred = vectors[rows]
