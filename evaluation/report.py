@@ -151,7 +151,7 @@ def report(rules: Rules, prepared: PreparedEvaluation) -> EvaluationReport:
         misrouted=misses(leaked, low & ~leaked, high & ~leaked),
         wrong_route=misses(correct & named & ~on_route),
         unknown_routes=sorted(
-            {str(cases[row].route) for row in np.flatnonzero(needs.route == UNKNOWN_ROUTE)}
+            {str(cases[row].route) for row in np.flatnonzero(needs.route == UNKNOWN_ROUTE).tolist()}
         ),
         left_out=prepared.left_out,
     )

@@ -28,7 +28,9 @@ from routing.conversations import fingerprint
 from routing.embeddings import open_embedder
 from routing.vectors import classifier_for, stored
 
-JOB = "evaluation"
+JOB, LONG_JOB = "evaluation", "large-evaluation"
+# A run over more cases and utterances than this queues with the long jobs; a smaller one does not wait for them.
+MOST_QUICK_TEXTS = 5000
 LONGEST_QUOTE = 2000
 
 
@@ -98,7 +100,11 @@ def start(actor: Actor, run: Run) -> Job:
         # The settings may hold a key as it was typed.
         "embeddings": run.embeddings and secrets.encrypt(run.embeddings.model_dump_json()),
     }
-    return jobs.start(JOB, actor.name, arguments, subject=run.kind.value if run.cases is None else "")
+    texts = sum(len(route.utterances) for route in versions.current().config.routes)
+    if run.kind is not Kind.HEALTH:
+        texts += sets.current().size if run.cases is None else len(run.cases)
+    name = LONG_JOB if texts > MOST_QUICK_TEXTS else JOB
+    return jobs.start(name, actor.name, arguments, subject=run.kind.value if run.cases is None else "")
 
 
 def perform_job(claim: jobs.Run) -> dict[str, Any]:
@@ -114,7 +120,7 @@ def perform_job(claim: jobs.Run) -> dict[str, Any]:
 
 
 def latest_job(kind: Kind) -> Job | None:
-    found = Job.objects.filter(kind=JOB, subject=kind.value).defer("result", "arguments")
+    found = Job.objects.filter(kind__in=(JOB, LONG_JOB), subject=kind.value).defer("result", "arguments")
     return found.order_by("-created_at").first()
 
 

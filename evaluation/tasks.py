@@ -3,6 +3,7 @@ from core.schedule import every
 from evaluation import runs, sets
 
 jobs.kind(runs.JOB)(runs.perform_job)
+jobs.kind(runs.LONG_JOB, long=True)(runs.perform_job)
 
 
 @every(3600)

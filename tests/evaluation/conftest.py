@@ -1,6 +1,5 @@
 import pytest
 
-from evaluation import tasks  # noqa: F401 (registers the job)
 from routing.configuration import versions
 from tests.support.installation import CLASSIFICATION
 from tests.support.providers import ScriptedProvider
