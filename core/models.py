@@ -58,3 +58,55 @@ class Job(models.Model):
                 name="one_unfinished_job_per_subject",
             )
         ]
+
+
+class Notice(models.Model):
+    """Something that the team should know. See `core.notices`."""
+
+    class Kind(models.TextChoices):
+        GATE_FAILED = "gateFailed", "Gate failed"
+        BUDGET = "budget", "Budget"
+        MODEL_LEFT_OUT = "modelLeftOut", "Model left out"
+        NO_VERDICTS = "noVerdicts", "No verdicts"
+        LEARNED = "learned", "Change learned"
+        TEST = "test", "Test"
+
+    class Delivery(models.TextChoices):
+        NONE = "none"
+        WAITING = "waiting"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    kind = models.CharField(max_length=20, choices=Kind)
+    # The hash of what makes this event itself, so that it is told once.
+    key = models.CharField(max_length=64)
+    text = models.TextField()
+    link = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    dismissed_at = models.DateTimeField(null=True)
+    delivery = models.CharField(max_length=10, choices=Delivery, default=Delivery.NONE)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    next_attempt_at = models.DateTimeField(default=timezone.now)
+    delivery_error = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "key"], name="one_notice_per_event")]
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(dismissed_at=None), name="open_notices"),
+            models.Index(fields=["id"], condition=models.Q(delivery="waiting"), name="waiting_notices"),
+        ]
+
+
+class Webhook(models.Model):
+    """One row at most: where notices are sent."""
+
+    class Format(models.TextChoices):
+        JSON = "json", "JSON"
+        SLACK = "slack", "Slack"
+
+    # The whole address is a credential, so only its host is kept in the clear.
+    encrypted_url = models.TextField()
+    host = models.CharField(max_length=300)
+    format = models.CharField(max_length=10, choices=Format)
+    # What the links in a message start with.
+    portal_url = models.CharField(max_length=300)

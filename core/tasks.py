@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from core import jobs
+from core import jobs, webhook
 from core.schedule import every
 
 
@@ -12,3 +12,8 @@ def run_job(job_id: str) -> None:
 @every(5)
 def requeue_expired_jobs() -> None:
     jobs.requeue_expired()
+
+
+@every(15)
+def retry_notices() -> None:
+    webhook.wake()
