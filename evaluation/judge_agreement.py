@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count, F, OuterRef, Q, Subquery
 
@@ -67,7 +68,7 @@ def measure(settings: TuningSettings) -> JudgeAgreement:
         good_grades=Count("pk", filter=Q(is_low=False)),
         good_agreed=Count("pk", filter=Q(is_low=False) & agrees),
     )
-    latest = (
+    latest: Any = (
         pairs.annotate(agrees=agrees)
         .order_by("-created_at")
         .values("activity_id", "created_at", "model", "model_tier", "grade", "labelled_tier", "agrees")
