@@ -1,6 +1,12 @@
 """Importing a module here makes its jobs known to the workers."""
 
-from graders import deletion
+from core.schedule import every
+from graders import aligning, backlog, deletion, grouping, production
 from graders.importing import uploads
 
-__all__ = ["deletion", "uploads"]
+__all__ = ["aligning", "deletion", "grouping", "production", "uploads"]
+
+
+@every(2)
+def sweep_pending_verdicts() -> None:
+    backlog.wake_all()

@@ -2,22 +2,35 @@ from graders.models.agents import Agent
 from graders.models.base import Immutable, QuotesConversations
 from graders.models.conversations import Consensus, Conversation, Outcome, Transcript
 from graders.models.criteria import Category, CriteriaVersion, ReviewMapping
+from graders.models.drafts import Draft, GraderStatus, Proposal, PublishedGrader
 from graders.models.reviews import FAIL, PASS, Review
 from graders.models.uploads import UploadChunk
+from graders.models.verdicts import RULED, AlignmentResult, AllowanceUse, Cause, Grade, State, Verdict
 
 __all__ = [
     "FAIL",
     "PASS",
+    "RULED",
     "Agent",
+    "AlignmentResult",
+    "AllowanceUse",
     "Category",
+    "Cause",
     "Consensus",
     "Conversation",
     "CriteriaVersion",
+    "Draft",
+    "Grade",
+    "GraderStatus",
     "Immutable",
     "Outcome",
+    "Proposal",
+    "PublishedGrader",
     "QuotesConversations",
     "Review",
     "ReviewMapping",
+    "State",
     "Transcript",
     "UploadChunk",
+    "Verdict",
 ]

@@ -66,6 +66,8 @@ class Model(Section):
     """Request fields that the model rejects, such as temperature. They are left out."""
     mid_conversation_system: bool | None = None
     """Whether it takes system messages after the first turn. If not, they are sent as user text."""
+    grading_concurrency: Annotated[int, Field(ge=1, le=256)] = 8
+    """How many calls graders and grouping make to it at once, from each worker process."""
 
 
 class Budget(Section):

@@ -1,0 +1,117 @@
+"""Each declared outcome's rate after a grader's passes and after its fails. These are associations."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+from django.db.models import Count, F, Value
+from django.db.models.fields.json import KeyTransform
+
+from core.errors import Invalid
+from evaluation.statistics import Rate
+from graders import statistics
+from graders.criteria import OVERALL
+from graders.models import RULED, Agent, State
+from graders.statistics import SIGNIFICANCE, Difference, Share, Stratified
+
+CAVEAT = (
+    "These are associations, not causes: the conversations that a grader fails may differ in other ways too. "
+    "Only a randomized rollout shows what a change causes."
+)
+
+Move = Literal["worse", "better", "inconclusive"]
+# After a fail, and after a pass.
+Pair = tuple[Share, Share]
+
+
+@dataclass(frozen=True)
+class Result:
+    """`difference` is after a fail less after a pass. With `strata`, `p` and `move` are the stratified test's."""
+
+    grader: str
+    outcome: str
+    good: bool
+    after_pass: Rate
+    after_fail: Rate
+    difference: Difference
+    p: float | None
+    move: Move
+    unstratified_p: float | None
+    strata: Stratified | None
+    # Conversations left out of the stratified test because they lack the metadata key.
+    without_key: int
+
+
+def judge(grader: str, outcome: str, good: bool, strata: Mapping[Any, Pair], is_stratified: bool) -> Result:
+    """`strata` has the conversations without the metadata key under None."""
+    after_fail, after_pass = (sum((pair[side] for pair in strata.values()), Share()) for side in (0, 1))
+    difference, pooled_p = (
+        statistics.difference(after_fail, after_pass),
+        statistics.pooled_p(after_fail, after_pass),
+    )
+    p, direction, test, without_key = pooled_p, difference.value, None, 0
+    if is_stratified:
+        test = statistics.cochran_mantel_haenszel(
+            [pair for value, pair in strata.items() if value is not None]
+        )
+        p, direction, without_key = test.p, test.difference, sum(side.n for side in strata.get(None, ()))
+    move: Move = "inconclusive"
+    if p is not None and p < SIGNIFICANCE and direction:
+        move = "better" if (direction > 0) == good else "worse"
+    rates = after_pass.rate(), after_fail.rate()
+    return Result(grader, outcome, good, *rates, difference, p, move, pooled_p, test, without_key)
+
+
+def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
+    """For Overall and each published category. A conversation without the outcome is left out."""
+    keys = list(agent.graders.order_by("key").values_list("key", flat=True).distinct())
+    cells: dict[tuple[str, str], dict[Any, Pair]] = defaultdict(dict)
+    for grader, state, outcome, stratum, share in _counts(agent, stratify):
+        after_fail, after_pass = cells[grader, outcome].get(stratum, (Share(), Share()))
+        cells[grader, outcome][stratum] = (
+            (after_fail + share, after_pass) if state == State.FAIL else (after_fail, after_pass + share)
+        )
+    is_found = any(stratum is not None for strata in cells.values() for stratum in strata)
+    if stratify and not (is_found or stratify in agent.metadata_keys):
+        raise Invalid({"stratify": f'No graded conversation has the metadata key "{stratify[:80]}".'})
+    return [
+        judge(grader, outcome["key"], outcome["good"], cells[grader, outcome["key"]], bool(stratify))
+        for grader in ([OVERALL, *keys] if keys else [])
+        for outcome in agent.outcomes
+    ]
+
+
+def _counts(agent: Agent, stratify: str) -> Iterator[tuple[str, str, str, bytes | None, Share]]:
+    rows = (
+        agent.grades.exclude(ruled="")
+        .annotate(
+            outcome=F("conversation__outcomes__key"),
+            happened=F("conversation__outcomes__value"),
+            stratum=KeyTransform(stratify, "conversation__metadata") if stratify else Value(""),
+        )
+        .filter(outcome__isnull=False)
+        .values_list("overall", "ruled", "outcome", "happened", "stratum")
+        .annotate(Count("pk"))
+    )
+    for overall, ruled, outcome, happened, value, count in rows:
+        share, stratum = Share(count * happened, count), _spelling(value)
+        for grader, _, state in (
+            verdict.partition("=") for verdict in f"{OVERALL}={overall} {ruled}".split()
+        ):
+            if state in RULED:
+                yield grader, state, outcome, stratum, share
+
+
+def _spelling(value: Any) -> bytes | None:
+    """3, 3.0 and "3" are one stratum, since a spreadsheet and a program spell the same value differently."""
+    if value is None or value == "":
+        return None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return (
+        str(value).encode()
+        if isinstance(value, str | int)
+        else orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    )

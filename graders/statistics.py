@@ -1,0 +1,160 @@
+"""How good a grader is, what its fail rate says of the true one, and how two rates differ. Pure."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+from evaluation.statistics import Rate
+
+SIGNIFICANCE = 0.05
+_Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
+
+
+@dataclass(frozen=True)
+class Share:
+    hits: int = 0
+    n: int = 0
+
+    def __add__(self, other: "Share") -> "Share":
+        return Share(self.hits + other.hits, self.n + other.n)
+
+    def rate(self) -> Rate:
+        return Rate.of(self.hits, self.n)
+
+
+@dataclass(frozen=True)
+class Difference:
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """A grader's verdicts against reviewers' labels. A fail is the positive."""
+
+    caught: int = 0
+    missed: int = 0
+    false_alarms: int = 0
+    cleared: int = 0
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[bool, bool]]) -> Self:
+        """Each pair says whether the label is a fail, and whether the verdict is."""
+        counts = Counter(pairs)
+        return cls(counts[True, True], counts[True, False], counts[False, True], counts[False, False])
+
+    @property
+    def fails(self) -> int:
+        return self.caught + self.missed
+
+    @property
+    def passes(self) -> int:
+        return self.cleared + self.false_alarms
+
+    @property
+    def tpr(self) -> Rate:
+        return Rate.of(self.caught, self.fails)
+
+    @property
+    def tnr(self) -> Rate:
+        return Rate.of(self.cleared, self.passes)
+
+    @property
+    def precision(self) -> Rate:
+        return Rate.of(self.caught, self.caught + self.false_alarms)
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether it is shown to fail the reviewers' fails more often than their passes."""
+        low = difference(Share(self.caught, self.fails), Share(self.false_alarms, self.passes)).low
+        return low is not None and low > 0
+
+
+def corrected_rate(failed: Share, accuracy: Confusion) -> Rate | None:
+    """The true fail rate that would give these verdicts, or None for a grader no better than chance.
+
+    The estimate is Rogan and Gladen's (1978). The interval is Lang and Reiczigel's (2014), which carries the
+    sampling error of the verdicts and that of the TPR and TNR.
+    """
+    if not accuracy.beats_chance:
+        return None
+    if not failed.n:
+        return Rate()
+    false_alarms = accuracy.false_alarms / accuracy.passes
+    value = _clipped(
+        (failed.hits / failed.n - false_alarms) / (accuracy.caught / accuracy.fails - false_alarms)
+    )
+
+    raw, raw_variance = _shrunk(failed.hits, failed.n, _Z**2)
+    tpr, tpr_variance = _shrunk(accuracy.caught, accuracy.fails, 2)
+    tnr, tnr_variance = _shrunk(accuracy.cleared, accuracy.passes, 2)
+    skill = tpr + tnr - 1
+    if skill <= 0:
+        return Rate(value, failed.n, 0.0, 1.0)
+    true = (raw + tnr - 1) / skill
+    centre = true + 2 * _Z**2 * (true * tpr_variance - (1 - true) * tnr_variance)
+    reach = _Z * math.sqrt(raw_variance + true**2 * tpr_variance + (1 - true) ** 2 * tnr_variance) / skill
+    return Rate(value, failed.n, min(value, _clipped(centre - reach)), max(value, _clipped(centre + reach)))
+
+
+def _shrunk(hits: int, n: int, added: float) -> tuple[float, float]:
+    """A share with `added` imagined trials, half of them hits, and its variance."""
+    share = (hits + added / 2) / (n + added)
+    return share, share * (1 - share) / (n + added)
+
+
+def _clipped(share: float) -> float:
+    return min(1.0, max(0.0, share))
+
+
+def difference(first: Share, second: Share) -> Difference:
+    """`first` less `second`, with Newcombe's interval."""
+    if not (first.n and second.n):
+        return Difference()
+    from statsmodels.stats.proportion import confint_proportions_2indep
+
+    low, high = confint_proportions_2indep(first.hits, first.n, second.hits, second.n, method="newcomb")
+    return Difference(first.hits / first.n - second.hits / second.n, float(low), float(high))
+
+
+def pooled_p(first: Share, second: Share) -> float | None:
+    """The two-sided p of the pooled two-proportion z test."""
+    if not (first.n and second.n):
+        return None
+    if first.hits + second.hits in (0, first.n + second.n):
+        return 1.0
+    from statsmodels.stats.proportion import proportions_ztest
+
+    return float(proportions_ztest([first.hits, second.hits], [first.n, second.n])[1])
+
+
+@dataclass(frozen=True)
+class Stratified:
+    """`difference` is the Mantel-Haenszel mean of the strata's differences, whose sign is the test's."""
+
+    used: int
+    dropped: int
+    statistic: float | None = None
+    p: float | None = None
+    difference: float | None = None
+
+
+def cochran_mantel_haenszel(strata: Sequence[tuple[Share, Share]]) -> Stratified:
+    """Without continuity correction. A stratum that lacks either group is dropped."""
+    kept = [(first, second) for first, second in strata if first.n and second.n]
+    counts = len(kept), len(strata) - len(kept)
+    if not kept:
+        return Stratified(*counts)
+    if all(first.hits + second.hits in (0, first.n + second.n) for first, second in kept):
+        return Stratified(*counts, statistic=0.0, p=1.0, difference=0.0)
+    from statsmodels.stats.contingency_tables import StratifiedTable
+
+    tables = [[[one.hits, one.n - one.hits] for one in pair] for pair in kept]
+    test = StratifiedTable(tables).test_null_odds(correction=False)
+    excess = sum((a.hits * b.n - b.hits * a.n) / (a.n + b.n) for a, b in kept)
+    weight = sum(a.n * b.n / (a.n + b.n) for a, b in kept)
+    return Stratified(*counts, float(test.statistic), float(test.pvalue), excess / weight)
