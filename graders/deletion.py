@@ -45,7 +45,7 @@ def delete_agent(actor: Actor, agent: Agent) -> Job:
     return jobs.start(DELETE_AGENT, actor.name, {"agent": agent.pk}, subject=str(agent.pk))
 
 
-@jobs.kind(DELETE_AGENT)
+@jobs.kind(DELETE_AGENT, long=True)
 def _delete_agent(run: jobs.Run) -> None:
     """In small transactions, so that other writers are not kept waiting."""
     conversations = Conversation.objects.filter(agent=run.arguments["agent"])

@@ -11,6 +11,7 @@ from graders.importing.records import Record
 from graders.models import FAIL, PASS, Agent
 from graders.reviews import IncomingReview
 
+MOST_IN_A_ROW = 1000
 _PARTS = ("verdict", "critique", "codes", "categories", "reviewer", "turns")
 _OTHER_NAMES = {"codes": ("openCodes", "tags")}
 
@@ -39,7 +40,10 @@ class ReviewRows:
         return [*self._fields.id_columns(*REFERENCES), *verdict]
 
     def parse(self, record: Record, external_id: str) -> list[IncomingReview]:
-        reviews = [self._review(external_id, values) for values in self._spread(record)]
+        spread = self._spread(record)
+        if len(spread) > MOST_IN_A_ROW:
+            raise Refused(f"A row may hold at most {MOST_IN_A_ROW:,} reviews.")
+        reviews = [self._review(external_id, values) for values in spread]
         for review in reviews:
             self._check_not_repeated(review, record.line)
         return reviews

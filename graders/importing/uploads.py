@@ -44,7 +44,7 @@ def latest_import(agent: Agent) -> Job | None:
     return jobs.latest(IMPORT, str(agent.pk))
 
 
-@jobs.kind(IMPORT)
+@jobs.kind(IMPORT, long=True)
 def _import(run: jobs.Run) -> dict[str, Any]:
     chunks = UploadChunk.objects.filter(upload=run.arguments["upload"])
     try:
