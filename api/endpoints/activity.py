@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from django.urls import path
@@ -14,6 +15,7 @@ from routing import activity, explaining, searching
 from routing.classification.decision import Reason
 from routing.configuration.base import HIGHEST_TIER
 from routing.models import Activity
+from tuning.marks import learned_notes
 
 
 class ActivityFilterSerializer(PositionSerializer):
@@ -46,6 +48,8 @@ class EntrySerializer(ModelSerializer):
     grade = serializers.IntegerField(source="said.grade", allow_null=True)
     grade_note = serializers.CharField(source="said.grade_note", allow_null=True)
     rating = serializers.ChoiceField(["up", "down"], source="said.thumb", allow_null=True)
+    learned = serializers.BooleanField(help_text="A learned threshold routed it differently.")
+    learned_note = serializers.CharField(allow_null=True)
     scores = serializers.SerializerMethodField()
     prices = serializers.DictField(source="details.prices", child=serializers.FloatField(), default=None)
     failovers = serializers.ListField(source="details.failovers", child=serializers.DictField(), default=list)
@@ -88,6 +92,13 @@ class EntryPageSerializer(Serializer):
     )
 
 
+def _reviewed(entries: Sequence[Activity]) -> list[queries.Reviewed]:
+    notes = learned_notes(entries)
+    for entry in entries:
+        vars(entry).update(learned=entry.id in notes, learned_note=notes.get(entry.id))
+    return queries.reviewed(entries)
+
+
 class Entries(Endpoint):
     access = Rule.VIEW
 
@@ -99,7 +110,7 @@ class Entries(Endpoint):
         page = queries.search(**query).page(size, cursor)
         following = page.next_cursor
         return {
-            "results": queries.reviewed(page.entries),
+            "results": _reviewed(page.entries),
             "next": following and replace_query_param(request.build_absolute_uri(), "cursor", following),
         }
 
@@ -111,7 +122,7 @@ class Entry(Endpoint):
     def get(self, request: Request, id: str) -> queries.Reviewed:
         """One request, by its X-Prompt-Route-Id."""
         activity.catch_up()
-        return queries.reviewed([searching.entry(id)])[0]
+        return _reviewed([searching.entry(id)])[0]
 
 
 urlpatterns = [

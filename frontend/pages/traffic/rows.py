@@ -9,6 +9,7 @@ from feedback.models import Kind
 from feedback.queries import Reviewed
 from routing import explaining, searching
 from routing.models import Activity
+from tuning.marks import learned_notes
 
 
 class Badge(NamedTuple):
@@ -28,6 +29,7 @@ class Row:
 
 
 def rows(entries: Sequence[Activity]) -> list[Row]:
+    learned = learned_notes(entries)
     return [
         Row(
             said.entry,
@@ -35,13 +37,13 @@ def rows(entries: Sequence[Activity]) -> list[Row]:
             searching.short_preview(said.entry),
             explaining.short_reason(said.entry),
             explaining.decision(said.entry),
-            [*_routing_badges(said.entry), *_feedback_badges(said)],
+            [*_routing_badges(said.entry, learned.get(said.entry.id)), *_feedback_badges(said)],
         )
         for said in queries.reviewed(entries)
     ]
 
 
-def _routing_badges(entry: Activity) -> Iterator[Badge]:
+def _routing_badges(entry: Activity, learned: str | None) -> Iterator[Badge]:
     if entry.outcome == Activity.Outcome.FAILED:
         yield Badge(f"failed {entry.status}", "bad", entry.error)
     if entry.outcome == Activity.Outcome.CANCELLED:
@@ -54,6 +56,8 @@ def _routing_badges(entry: Activity) -> Iterator[Badge]:
         yield Badge("failover", "warn", "; ".join(f"{one['model']}: {one['error']}" for one in failovers))
     for model in entry.details.get("unreliable", ()):
         yield Badge(f"skipped {model}", "warn", "It is left out of this work as unreliable.")
+    if learned:
+        yield Badge("learned", "accent", learned)
     if entry.trial:
         yield Badge("trial", "accent", "A cheaper model is being tried on this route.")
     if entry.sticky:

@@ -1,0 +1,64 @@
+"""Tuning under a real beat and worker."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError, connection, transaction
+from django.utils import timezone
+
+from core import jobs
+from core.models import Job
+from routing.models import ConfigVersion
+from tests.support.installation import SNIPPET, TESTER, eventually, finished, process, worker_process
+from tests.support.tuning import changes, config, configure, label, near, threshold
+from tuning import runs
+from tuning.models import Learning
+
+pytestmark = pytest.mark.django_db(transaction=True)
+ROUTE_COUNT = 60
+
+
+def test_beat_and_a_worker_carry_out_a_run_that_is_due():
+    configure()
+    label(near(SNIPPET, 3), 2)
+    Learning.objects.create(pk=1, last_run_at=timezone.now() - timedelta(days=1))
+    with worker_process(), process("config", "beat"):
+        job = eventually(lambda: Job.objects.filter(kind=runs.JOB, state="done").first(), 90)
+    assert job.actor == "auto-tune" and threshold() == 0.88
+
+
+def is_writing():
+    """Whether another process holds the lock under which configuration versions are written."""
+    try:
+        with transaction.atomic():
+            list(ConfigVersion.objects.select_for_update(nowait=True).filter(number=1).values("number"))
+    except OperationalError:
+        return True
+    return False
+
+
+def test_a_worker_killed_while_it_writes_leaves_nothing_and_the_next_one_does_it_all():
+    names = [f"route-{number}" for number in range(ROUTE_COUNT)]
+    routes = [{"Name": name, "Tier": 1, "Utterances": [f"{name} {n}" for n in range(60)]} for name in names]
+    start = configure(routes=routes)
+    for number, name in enumerate(names):
+        label([f"{number * 7919:x} {number * 104729:o} zq{number}"], 1, name)
+    job = runs.start(TESTER)
+
+    with worker_process() as worker:
+        eventually(lambda: Job.objects.get(pk=job.pk).total, 90)
+        if connection.vendor == "sqlite":
+            connection.cursor().execute("PRAGMA busy_timeout = 0")
+        # Several times in a row, since on SQLite any brief write takes the same lock.
+        seen = []
+        eventually(lambda: seen.append(is_writing()) or seen[-4:] == [True] * 4, 60)
+        worker.kill()
+    connection.close()
+    assert Job.objects.get(pk=job.pk).state == "running"
+    assert not changes() and config() == start.config
+
+    Job.objects.update(expires_at=timezone.now())
+    jobs.requeue_expired()
+    jobs.execute(job.pk)
+    assert finished(job.pk).result["applied"] == ROUTE_COUNT
+    assert [change.version for change in changes()] == [start.number + n + 1 for n in range(ROUTE_COUNT)]

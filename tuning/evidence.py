@@ -1,0 +1,106 @@
+"""Gathers what a run learns from: the team's labels, feedback's, and the traffic that drew none."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.db.models.functions import Left, Right
+
+from evaluation import judge_agreement, sets
+from evaluation.cases import Case, local_only_routes
+from evaluation.evaluator import measure
+from evaluation.labels import Label, Unremarked
+from evaluation.tuner import ThresholdTuner
+from feedback import queries
+from feedback.models import Feedback, Kind
+from routing.activity import first_id_at
+from routing.classification.classifier import Classifier
+from routing.classification.decision import Reason, decide_all
+from routing.configuration.document import Configuration
+from routing.models import Activity
+from routing.redaction import PREVIEW_LENGTH, preview
+
+# A busy installation learns from its newest feedback, and from a sample of the traffic of the same days.
+MOST_FEEDBACK = 5000
+MOST_UNREMARKED = 4000
+_ID_ENDINGS = 16**4
+
+
+def tuner_for(classifier: Classifier, now: datetime) -> ThresholdTuner:
+    config = classifier.config
+    since = _window_start(config, now)
+    private = local_only_routes(config)
+    own = [Label(replace(c, local_only=c.is_private(private))) for c in sets.cases_of(sets.own_labels())]
+    judge_weight = judge_agreement.measure(config.tuning).weight
+    heard = [
+        Label(
+            Case(label.prompt, label.tier, local_only=label.local_only),
+            label.weight,
+            at_least=True,
+            signals=tuple(sorted(Kind(kind).label for kind in label.kinds)),
+        )
+        for label in queries.labels(
+            since, feedback_weight=config.tuning.feedback_weight, judge_weight=judge_weight
+        )
+    ]
+    return ThresholdTuner(classifier, own + heard, _unremarked(since) if heard else ())
+
+
+def _window_start(config: Configuration, now: datetime) -> datetime:
+    since = now - timedelta(days=config.tuning.feedback_days)
+    newest = Feedback.objects.filter(decision_id__gte=first_id_at(since)).order_by("-decision_id")
+    oldest = newest.values_list("created_at", flat=True)[MOST_FEEDBACK : MOST_FEEDBACK + 1].first()
+    return oldest or since
+
+
+def _unremarked(since: datetime) -> list[Unremarked]:
+    """Of the same kind as the turns that can become labels, so that the two can be compared."""
+    quiet = (
+        queries.decisions(since)
+        .filter(~queries.drew_feedback(Kind.values), preview_cut=False, preview_masked=False)
+        .exclude(preview="")
+        .exclude(reason=Reason.CONVERSATION_FLOOR)
+    )
+    # An id ends in random digits.
+    endings = min(_ID_ENDINGS, math.ceil(_ID_ENDINGS * MOST_UNREMARKED / max(1, quiet.count())))
+    sample = quiet.alias(ending=Right("id", 4)).filter(ending__lte=f"{endings - 1:04x}")
+    turns = Counter(sample.values_list("preview", "local_only"))
+    return [Unremarked(text, count * _ID_ENDINGS / endings, local) for (text, local), count in turns.items()]
+
+
+def privacy_check(classifier: Classifier) -> Callable[[str], bool]:
+    """Whether a prompt is local-only by its label, by the routes, or because it once came in that way."""
+    seen = Activity.objects.filter(local_only=True).annotate(opening=Left("preview", PREVIEW_LENGTH))
+    openings = {text.strip() for text in seen.values_list("opening", flat=True).distinct()}
+    routes = local_only_routes(classifier.config)
+    labelled = sets.own_labels().filter(local_only=True) | sets.own_labels().filter(route_key__in=routes)
+    for prompt in labelled.values_list("prompt", flat=True).iterator():
+        openings.add(opening_of(prompt))
+
+    def is_private(prompt: str) -> bool:
+        if opening_of(prompt) in openings or prompt[:PREVIEW_LENGTH].strip() in openings:
+            return True
+        return bool(routes) and bool(
+            decide_all(classifier.rules, measure(classifier, [prompt])).local_only[0]
+        )
+
+    return is_private
+
+
+def opening_of(prompt: str) -> str:
+    """As much of a prompt as every member may see."""
+    return preview(prompt.strip(), "Redacted").text.strip()
+
+
+def labelled_since(moment: datetime | None, most: int, *, by_feedback: bool) -> int:
+    """How many prompts got a label, counting no further than about `most`."""
+    own = sets.own_labels().filter(labelled_at__gt=moment) if moment else sets.own_labels()
+    count = own.order_by()[:most].count()
+    if not by_feedback:
+        return count
+    heard = Feedback.objects.filter(decision__preview_cut=False, decision__preview_masked=False)
+    if moment:
+        heard = heard.filter(decision_id__gte=first_id_at(moment))
+    return count + heard.exclude(decision__preview="").values("decision__preview").distinct()[:most].count()

@@ -1,0 +1,17 @@
+"""When tuning leaves everything as it is."""
+
+from routing.configuration.document import Configuration
+from tuning.models import Learning
+
+
+def reason(config: Configuration) -> str | None:
+    """Why no run may change anything and no trial be served, or None.
+
+    Runs ask again under `versions.lock()` before they write. Whoever brings a reason about should do so
+    under that lock too, and then call `trials.steer()`, or trials go on for a few seconds more.
+    """
+    if config.tuning.mode == "Off":
+        return "Tuning is off."
+    if Learning.get().paused:
+        return "Learning is paused."
+    return None

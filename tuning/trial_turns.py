@@ -1,0 +1,120 @@
+"""Reads from the activity log what trials start from and are judged by."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import Count, QuerySet, Sum
+
+from evaluation.sequential import Arm
+from feedback import queries
+from feedback.queries import Tally
+from routing.activity import first_id_at
+from routing.catalog import Offer
+from routing.classification.decision import Reason
+from routing.configuration.document import Configuration
+from routing.models import Activity
+from tuning.models import Trial
+from tuning.trial_rules import Figures, Period
+
+# A route's newest turns are enough to tell how it is served, however busy it is.
+RECENT_TURNS = 2000
+_LATEST_TURNS = 50
+
+
+@dataclass(frozen=True)
+class Service:
+    """How a route has been served lately."""
+
+    model: str
+    tally: Tally
+    mostly_tools: bool
+    cached_shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Counts:
+    tried: Tally
+    usual: Tally
+    alongside: Tally
+    """The incumbent's comparable turns while the trial was served."""
+    figures: Figures
+
+
+def _plain_matches(route: str, since: datetime, until: datetime | None = None) -> QuerySet[Activity]:
+    return queries.decisions(since, until).filter(route=route, reason=Reason.SEMANTIC_MATCH)
+
+
+def _newest(entries: QuerySet[Activity]) -> QuerySet[Activity]:
+    ids = entries.order_by("-id").values_list("id", flat=True)
+    return entries.filter(id__gte=ids[RECENT_TURNS - 1 : RECENT_TURNS].first() or "")
+
+
+def _tally(entries: QuerySet[Activity]) -> Tally:
+    return queries.tallies(entries).get((), Tally())
+
+
+def _arm(tally: Tally) -> Arm:
+    # Turns and feedback are read one after the other, while both keep arriving.
+    return Arm(min(tally.with_feedback, tally.turns), tally.turns)
+
+
+def service(
+    route: str, preferred: str | None, since: datetime, changed_at: datetime | None, minimum: int
+) -> Service | None:
+    """None unless the model that serves the route now has `minimum` plain matches on it."""
+    recent = _newest(_plain_matches(route, since))
+    usual = recent.filter(trial=False)
+    lately = usual.filter(id__gte=first_id_at(changed_at)) if changed_at else usual
+    latest = list(lately.order_by("-id").values_list("model", "has_tools")[:_LATEST_TURNS])
+    if not latest:
+        return None
+    model = preferred or Counter(name for name, _ in latest).most_common(1)[0][0]
+    if (tally := _tally(usual.filter(model=model))).turns < minimum:
+        return None
+    tokens = recent.values_list("model").annotate(Count("pk"), Sum("cache_read_tokens"), Sum("input_tokens"))
+    return Service(
+        model,
+        tally,
+        mostly_tools=2 * sum(tools for _, tools in latest) > len(latest),
+        cached_shares={
+            name: read / total for name, turns, read, total in tokens if turns >= minimum and total
+        },
+    )
+
+
+def _tried(trial: Trial, until: datetime | None = None) -> QuerySet[Activity]:
+    change = trial.change
+    return _plain_matches(change.route, change.created_at, until).filter(trial=True, model=change.new)
+
+
+def turns_had(trial: Trial) -> int:
+    return _tried(trial).count()
+
+
+def count(trial: Trial, candidate: Offer, config: Configuration, until: datetime) -> Counts:
+    since = min(trial.change.created_at, until - timedelta(days=config.tuning.feedback_days))
+    tried = _tried(trial, until)
+    plain = _plain_matches(trial.change.route, since, until).filter(trial=False, model=trial.incumbent)
+    comparable = _could_serve(candidate, plain.filter(first_turn=True))
+    usual = _tally(_newest(comparable))
+    if usual.turns < config.middleware.reliability.minimum_turns:
+        usual = _tally(_newest(plain))
+
+    periods, alongside = [], Tally()
+    for first, after, share in trial.periods:
+        within = {"id__gte": first, "id__lt": after or first_id_at(until)}
+        control = _tally(comparable.filter(**within))
+        periods.append(Period(share, _arm(_tally(tried.filter(**within))), _arm(control)))
+        alongside += control
+    all_tried = _tally(tried)
+    return Counts(all_tried, usual, alongside, Figures(_arm(all_tried), _arm(usual), periods))
+
+
+def _could_serve(candidate: Offer, entries: QuerySet[Activity]) -> QuerySet[Activity]:
+    """Turns that the candidate is never given may be the harder ones, and would flatter it."""
+    if "tools" not in candidate.capabilities:
+        entries = entries.filter(has_tools=False)
+    if not candidate.is_local:
+        entries = entries.filter(local_only=False)
+    return entries.filter(input_tokens__lt=candidate.context_window) if candidate.context_window else entries
