@@ -45,7 +45,7 @@ def tuner_for(classifier: Classifier, now: datetime) -> ThresholdTuner:
             since, feedback_weight=config.tuning.feedback_weight, judge_weight=judge_weight
         )
     ]
-    return ThresholdTuner(classifier, own + heard, _unremarked(since) if heard else ())
+    return ThresholdTuner(classifier, own + heard, unremarked(since) if heard else ())
 
 
 def _window_start(config: Configuration, now: datetime) -> datetime:
@@ -55,7 +55,7 @@ def _window_start(config: Configuration, now: datetime) -> datetime:
     return oldest or since
 
 
-def _unremarked(since: datetime) -> list[Unremarked]:
+def unremarked(since: datetime) -> list[Unremarked]:
     """Of the same kind as the turns that can become labels, so that the two can be compared."""
     quiet = (
         queries.decisions(since)

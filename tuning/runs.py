@@ -17,7 +17,7 @@ from django.utils import timezone
 
 from accounts import audit
 from accounts.audit import Actor
-from core import jobs
+from core import jobs, notices
 from core.errors import Conflict, Refused
 from core.models import Job
 from evaluation import sets
@@ -62,16 +62,18 @@ def run_now(actor: Actor) -> dict[str, Any]:
     """Runs in this process, unless a worker is quicker to claim the job."""
     activity.catch_up()
     job, deadline = start(actor), time.monotonic() + _WAIT_SECONDS
-    while job.state in Job.UNFINISHED and time.monotonic() < deadline:
-        if job.state == Job.State.RUNNING:
-            time.sleep(0.1)
+    while True:
         jobs.execute(job.pk)
         job.refresh_from_db()
+        if job.state not in Job.UNFINISHED or time.monotonic() > deadline:
+            break
+        time.sleep(0.1)
     if job.state != Job.State.DONE:
         raise Refused(job.error or f"The run is still going. Follow it at api/jobs/{job.pk}.")
     return job.result
 
 
+@jobs.kind(JOB, long=True)
 def perform(run: jobs.Run) -> dict[str, Any]:
     if run.checkpoint:
         # An earlier attempt had committed when its worker died.
@@ -132,6 +134,10 @@ def carry_out(planned: Plan, *, settled: bool = False) -> dict[str, Any] | None:
 
     changes = [*proposals.to_apply, *proposals.to_suggest, *judged, *(one.change for one in planned.trials)]
     result = _result(_in_words(changes, proposals, config), proposals, changes)
+    news = [change for change in changes if change.created_at >= planned.made_at or change in judged]
+    if news:
+        key = f"run {planned.made_at.isoformat()}"
+        notices.notify(notices.Kind.LEARNED, key, f"Tuning ran. {result['summary']}", "/learned")
     Learning.objects.update(last_run_at=planned.made_at, last_result=result["summary"])
     return result
 

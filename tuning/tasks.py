@@ -5,10 +5,8 @@ from core.schedule import every
 from routing.configuration import versions
 from tuning import effects, ledger, runs, trials
 
-jobs.kind(runs.JOB)(runs.perform)
 
-
-@jobs.kind(effects.JOB)
+@jobs.kind(effects.JOB, long=True)
 def count_effects(run: jobs.Run) -> dict[str, int]:
     return {"changes": effects.recount(versions.current().config)}
 

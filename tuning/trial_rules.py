@@ -1,12 +1,17 @@
 """Which cheaper model to try, on what share of turns, and what the turns show. Pure."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from evaluation.sequential import Arm, Verdict, verdict
-from routing.catalog import Offer
 from routing.configuration.learning import TuningSettings
+
+if TYPE_CHECKING:  # The catalog needs a database, and these rules are also simulated without one.
+    from routing.catalog import Offer
 
 MOST_TURNS = 2000
 

@@ -1,13 +1,14 @@
 """Stored activity and feedback, for tests that need more history than is worth sending through the gateway."""
 
 from itertools import count
+from random import Random
 from time import time
 
 from feedback import recording
 from feedback.models import Feedback, Kind
 from routing import activity
 
-_serial = count()
+_serial, _endings = count(), Random(0)
 
 
 def store_turns(number=1, *, failed=0, kind=Kind.RETRIED, ago=60, **columns):
@@ -29,7 +30,9 @@ def store_turns(number=1, *, failed=0, kind=Kind.RETRIED, ago=60, **columns):
         "outcome": "answered",
         "status": 200,
     }
-    ids = [f"{int(moment * 1e6):014x}{next(_serial):018x}" for _ in range(number)]
+    ids = [
+        f"{int(moment * 1e6):014x}{next(_serial):014x}{_endings.getrandbits(16):04x}" for _ in range(number)
+    ]
     activity.store([usual | columns | {"id": one} for one in ids])
     for one in ids[:failed]:
         recording.record(one, kind, "For a test.")

@@ -123,11 +123,11 @@ def test_stray_cut_or_old_feedback_moves_nothing(columns):
     assert run()["applied"] == 0
 
 
-def test_on_a_busy_gateway_a_sample_of_quiet_turns_stands_for_them_all(monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_UNREMARKED", 100)
+def test_on_a_busy_gateway_a_sample_of_quiet_turns_stands_for_them_all():
     configure()
-    fell_back(near(PUZZLE, 6), turns=150)
-    assert run()["applied"] == 0
+    fell_back(["the same again"], failed=0, turns=6000)
+    (quiet,) = evidence.unremarked(timezone.now() - timedelta(days=1))
+    assert quiet.turns == pytest.approx(6000, rel=0.03) and quiet.turns != 6000
 
 
 def test_the_judges_labels_count_at_its_weight():
@@ -158,7 +158,7 @@ def test_suggestions_wait_keep_their_place_and_go_with_their_evidence():
 
 
 def test_no_more_utterances_are_suggested_than_would_be_applied():
-    configure(Mode="Suggest")
+    configure(Mode="Suggest", MaxStep=0)
     label(STRANGERS, 4, "design")
     assert run()["suggested"] == 2
     actions.apply(TESTER, changes()[0].pk)

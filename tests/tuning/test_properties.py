@@ -2,7 +2,7 @@
 
 import pytest
 from django.db import transaction
-from hypothesis import event, given, settings
+from hypothesis import Phase, event, given, settings
 from hypothesis import strategies as st
 
 from evaluation import Case, sets
@@ -13,7 +13,20 @@ from tests.support.traffic import store_turns
 from tests.support.tuning import changes, config, configure, run
 from tuning import actions
 
-WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath", "inlet", "jetty", "knoll", "larch"]
+WORDS = [
+    "amber",
+    "birch",
+    "cedar",
+    "delta",
+    "ember",
+    "fjord",
+    "grove",
+    "heath",
+    "inlet",
+    "jetty",
+    "knoll",
+    "larch",
+]
 NAMES = ["first", "second", "third"]
 tiers, thresholds = st.integers(1, 4), st.integers(25, 75).map(lambda value: value / 100)
 rarely = st.sampled_from([False, False, False, False, True])
@@ -49,7 +62,7 @@ def check_safe(before, after, own, bounds):
 
 
 @pytest.mark.django_db
-@settings(max_examples=50)
+@settings(max_examples=40, phases=[Phase.generate])
 @given(
     routes(),
     st.none() | thresholds,

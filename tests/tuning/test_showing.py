@@ -48,7 +48,7 @@ def test_a_prompt_that_misses_because_a_threshold_rose_is_marked_too(installatio
 
 
 def test_the_effect_on_a_large_log_is_counted_in_the_background(reader_api):
-    configure()
+    configure(ModelTrialRate=0)
     label(near(SNIPPET, 3), 2)
     store_turns(effects.COUNTED_ON_SIGHT + 1, failed=3)
     run()

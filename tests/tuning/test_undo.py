@@ -99,7 +99,7 @@ def test_a_held_default_leaves_the_routes_that_follow_it_alone(prompts):
 
 
 def test_a_dismissed_suggestion_is_held():
-    configure(Mode="Suggest", MinimumPrompts=1)
+    configure(Mode="Suggest", MinimumPrompts=1, MaxStep=0)
     label([STRANGER], 4, "design")
     run()
     actions.dismiss(TESTER, changes()[0].pk)
