@@ -12,7 +12,7 @@ from accounts import audit
 from accounts.audit import Actor
 from core import tables
 from core.errors import Invalid, NotFound, Refused
-from graders import transcripts
+from graders import backlog, transcripts
 from graders.models import Agent, Consensus, Conversation, Outcome, Transcript
 from graders.splits import is_held_out
 from protocols.messages import Message
@@ -219,6 +219,7 @@ class _Writer:
             update_fields=["search_text", "packed"],
         )
         self._outcomes.flush()
+        backlog.arrived(self._agent, [self._known[name] for name in self._transcripts])
         seen = [*self._agent.metadata_keys, *(key for one in changed for key in one.metadata)]
         if (keys := list(dict.fromkeys(seen))[:MOST_METADATA_KEYS]) != self._agent.metadata_keys:
             self._agent.metadata_keys = keys

@@ -9,7 +9,7 @@ from api.base import operation
 from api.endpoints.agents.base import AgentEndpoint, agent_path
 from api.serializers import Serializer
 from core.errors import NotFound
-from graders.criteria import approve_criteria
+from graders import grouping
 from graders.models import CriteriaVersion
 
 
@@ -41,7 +41,7 @@ class Criteria(AgentEndpoint):
     @operation(body=CriteriaSerializer, returns=CriteriaSerializer, status=201)
     def post(self, request: Request, body: dict[str, Any]) -> CriteriaVersion:
         """Approves the next criteria version. Reviews stay mapped to earlier ones until mapped again."""
-        return approve_criteria(self.actor, self.agent, body["categories"])
+        return grouping.approve(self.actor, self.agent, body["categories"])
 
 
 class CriteriaVersions(AgentEndpoint):
