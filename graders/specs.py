@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Any, Literal, Self
 
@@ -76,7 +76,7 @@ class Spec:
     def from_json(cls, stored: dict[str, Any]) -> Self:
         rules = tuple(CodeRule(**rule) for rule in stored["rules"])
         examples = tuple(Example(**example) for example in stored["examples"])
-        return cls(**stored | {"rules": rules, "examples": examples})
+        return replace(cls(**stored), rules=rules, examples=examples)
 
     def as_json(self) -> dict[str, Any]:
         return orjson.loads(orjson.dumps(asdict(self)))

@@ -62,7 +62,7 @@ def standings(agent: Agent, graders: Sequence[PublishedGrader], member: Member) 
     rows = Verdict.objects.filter(grader__in=graders).values_list(
         "grader", "state", "is_latest", "in_sample", "day"
     )
-    for pk, state, is_latest, in_sample, day, count in rows.annotate(Count("*")):
+    for pk, state, is_latest, in_sample, day, count in rows.annotate(count=Count("*")):
         states[pk][state] += count * is_latest
         if is_latest and in_sample and state in RULED:
             days[pk][day] += Share(count * (state == State.FAIL), count)
