@@ -20,7 +20,7 @@ from routing.redaction import PREVIEW_LENGTH, preview
 from routing.usage import DIMENSIONS, columns
 
 ID = re.compile(r"[0-9a-f]{32}")
-REACH = 25_000
+REACH = 10_000
 FLAGS = ("local-only", "degraded", "trial", "sticky")
 
 
