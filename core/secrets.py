@@ -23,12 +23,20 @@ def _cipher() -> Fernet:
 
 
 def encrypt(text: str) -> str:
-    return _cipher().encrypt(text.encode()).decode()
+    return encrypt_bytes(text.encode())
 
 
 def decrypt(ciphertext: str) -> str:
+    return decrypt_bytes(ciphertext).decode()
+
+
+def encrypt_bytes(data: bytes) -> str:
+    return _cipher().encrypt(data).decode()
+
+
+def decrypt_bytes(ciphertext: str) -> bytes:
     try:
-        return _cipher().decrypt(ciphertext).decode()
+        return _cipher().decrypt(ciphertext)
     except InvalidToken:
         raise Refused("it was encrypted under another secret key; enter it again") from None
 

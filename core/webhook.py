@@ -25,9 +25,9 @@ _PAUSE_SECONDS = 1
 def message(notice: Notice, webhook: Webhook) -> dict[str, Any]:
     url = webhook.portal_url + (notice.link or "/notices")
     if webhook.format == Webhook.Format.SLACK:
-        # Slack reads &, < and > as markup, which could mention a whole channel. `mrkdwn` covers * and _.
+        # Slack reads &, < and > as markup, which could mention a whole channel.
         text = escape(f"{notice.get_kind_display()}: {notice.text}", quote=False)
-        return {"text": f"{text}\n<{escape(url, quote=False)}|Open in Turnout>", "mrkdwn": False}
+        return {"text": f"{text}\n<{escape(url, quote=False)}|Open in Turnout>"}
     return {
         "id": notice.pk,
         "kind": notice.kind,

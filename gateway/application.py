@@ -7,10 +7,12 @@ import orjson
 from channels.layers import get_channel_layer
 
 from gateway.bodies import Receive
+from gateway.capturing import Recorder
 from gateway.consumers import Completions, ModelList, TokenCount, Unknown
 from gateway.keyed import Scope
 from gateway.ratings import Ratings
 from gateway.replies import Send, send_json
+from gateway.reports import Outcomes, Traces
 from protocols.wire import Protocol
 from routing.activity import LIVE_GROUP
 from routing.router import Router
@@ -28,13 +30,16 @@ class Gateway:
     def __init__(self, rest: Application) -> None:
         self._rest, self._ready = rest, False
         self._router = router = Router(classifies=True, on_stored=_announce)
+        self._recorder = recorder = Recorder()
         self._models, self._unknown = ModelList(router, "GET"), Unknown(router, "*")
         self._endpoints: dict[str, Application] = {
-            "/v1/chat/completions": Completions(router, "POST", Protocol.CHAT),
-            "/v1/messages": Completions(router, "POST", Protocol.MESSAGES),
+            "/v1/chat/completions": Completions(router, Protocol.CHAT, recorder),
+            "/v1/messages": Completions(router, Protocol.MESSAGES, recorder),
             "/v1/messages/count_tokens": TokenCount(router, "POST", Protocol.MESSAGES),
-            "/v1/responses": Completions(router, "POST", Protocol.RESPONSES),
+            "/v1/responses": Completions(router, Protocol.RESPONSES, recorder),
             "/v1/feedback": Ratings(router, "POST"),
+            "/v1/outcomes": Outcomes(router, "POST"),
+            "/v1/traces": Traces(router, "POST"),
             "/v1/models": self._models,
             "/healthz": self._health,
             "/readyz": self._readiness,
@@ -57,7 +62,7 @@ class Gateway:
 
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
-        async with self._router:
+        async with self._router, self._recorder:
             await send({"type": "lifespan.startup.complete"})
             await receive()
         await send({"type": "lifespan.shutdown.complete"})

@@ -7,12 +7,15 @@ import orjson
 
 from feedback.noticing import notice
 from gateway.bodies import read_body
+from gateway.capturing import Recorder, Tape
 from gateway.keyed import Call, KeyedConsumer
 from gateway.replies import Reply, send_json
 from protocols import listing
 from protocols.errors import ApiError, ErrorKind
 from protocols.requests import read_request
+from protocols.wire import Protocol
 from routing.configuration.document import STRATEGIES
+from routing.router import Router
 from routing.turns import Turn
 
 logger = logging.getLogger(__name__)
@@ -27,12 +30,19 @@ def _learn_from(turn: Turn) -> None:
 
 
 class Completions(KeyedConsumer):
+    def __init__(self, router: Router, protocol: Protocol, recorder: Recorder) -> None:
+        super().__init__(router, "POST", protocol)
+        self._recorder = recorder
+
     async def serve(self, call: Call) -> None:
         turn = Turn(call.client, call.is_remote, call.protocol, self.router.live.runtime)
-        reply = Reply(turn, call.receive, call.send)
+        tape = Tape(call.headers) if call.client.captured else None
+        reply = Reply(turn, call.receive, call.send, tape.answer if tape else None)
         try:
-            last = await self.router.serve(turn, self._plan(call, turn, reply), reply.write)
+            last = await self.router.serve(turn, self._plan(call, turn, reply, tape), reply.write)
             _learn_from(turn)
+            if tape:
+                self._recorder.add(turn, tape, last)
             await reply.end(last)
         except asyncio.CancelledError:
             if not reply.abandoned:
@@ -40,8 +50,10 @@ class Completions(KeyedConsumer):
         finally:
             reply.stop_watching()
 
-    async def _plan(self, call: Call, turn: Turn, reply: Reply) -> None:
+    async def _plan(self, call: Call, turn: Turn, reply: Reply, tape: Tape | None) -> None:
         body = await read_body(call.receive, call.headers)
+        if tape:
+            tape.request = body
         reply.watch()
         await self.router.plan(turn, read_request(call.protocol, body, call.headers), call.headers)
 

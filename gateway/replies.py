@@ -39,15 +39,27 @@ async def send_error(send: Send, protocol: Protocol, error: ApiError, headers: H
 class Reply:
     """The answer to one turn. Its headers go out with the first bytes, when the serving model is known."""
 
-    __slots__ = ("_began", "_receive", "_send", "_turn", "_watcher", "_writing", "_wrote", "abandoned")
+    __slots__ = (
+        "_began",
+        "_copy",
+        "_receive",
+        "_send",
+        "_turn",
+        "_watcher",
+        "_writing",
+        "_wrote",
+        "abandoned",
+    )
 
-    def __init__(self, turn: Turn, receive: Receive, send: Send) -> None:
-        self._turn, self._receive, self._send = turn, receive, send
+    def __init__(self, turn: Turn, receive: Receive, send: Send, copy: list[bytes] | None = None) -> None:
+        self._turn, self._receive, self._send, self._copy = turn, receive, send, copy
         self._began = self._wrote = self._writing = self.abandoned = False
         self._watcher: asyncio.TimerHandle | asyncio.Task | None = None
 
     async def write(self, events: bytes, *, more: bool = True) -> None:
         self._wrote = self._writing = True
+        if self._copy is not None:
+            self._copy.append(events)
         if not self._began:
             self._began = True
             headers = routing_headers(self._turn) + _STREAM_HEADERS

@@ -2,9 +2,10 @@
 
 from core.schedule import every
 from graders import aligning, backlog, deletion, grouping, production
+from graders.capture import sweeping
 from graders.importing import uploads
 
-__all__ = ["aligning", "deletion", "grouping", "production", "uploads"]
+__all__ = ["aligning", "deletion", "grouping", "production", "sweeping", "uploads"]
 
 
 @every(2)

@@ -7,10 +7,11 @@ import orjson
 
 from protocols.dialects import DIALECTS
 from protocols.errors import ApiError, ErrorKind
+from protocols.messages import Message
 from protocols.outcome import Usage
 from protocols.reply import Reader, Reply, Writer
 from protocols.requests import ClientRequest
-from protocols.sse import data_of
+from protocols.sse import EventSplitter, data_of
 from protocols.target import Target
 from protocols.tools import Tool
 from protocols.wire import Protocol
@@ -73,6 +74,18 @@ def _read(reader: Reader, event: bytes) -> None:
 def _read_done(reader: Reader) -> None:
     if reader.reply.origin is Protocol.CHAT:
         reader.finish()
+
+
+def read_answer(protocol: Protocol, sent: bytes, *, streamed: bool) -> Message:
+    """The answer in all that a client was sent."""
+    reader = DIALECTS[protocol].reader(Reply(protocol, ""))
+    if streamed:
+        for event in EventSplitter().split(sent):
+            with suppress(ApiError, *UNREADABLE):
+                _read(reader, event)
+    else:
+        reader.read_whole(orjson.loads(sent))
+    return reader.reply.message()
 
 
 class TranslatingRelay(Relay):

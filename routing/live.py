@@ -32,11 +32,18 @@ class Live:
             revision = changes.revision()
             if revision == self._revision:
                 return
+            self.steering = steering.load()
+            captured = {one.key: one for one in self.steering.captures}
             self.clients = {
-                key.digest: Client(key.name, key.local_only, key.requests_per_minute, key.tokens_per_minute)
+                key.digest: Client(
+                    key.name,
+                    key.local_only,
+                    key.requests_per_minute,
+                    key.tokens_per_minute,
+                    captured.get(key.pk),
+                )
                 for key in live_keys()
             }
-            self.steering = steering.load()
             runtime = Runtime(versions.current())
             if self._revision < 0 or runtime.config.budgets != self.runtime.config.budgets:
                 # No hold covers what was spent before a budget existed, or by a process that has died.

@@ -29,7 +29,7 @@ async def decide(
     typed = Typed(request, runtime.names, runtime.config.injected_tags)
     if request.is_tool_result and typed.interrupts(request):
         request.is_tool_result = False
-    session = next((headers[name] for name in settings.session_header if name in headers), "")
+    turn.session = session = next((headers[name] for name in settings.session_header if name in headers), "")
     turn.prompt, turn.prompt_hash = typed.newest, conversations.fingerprint(typed.newest)
     turn.conversation_key = conversations.key(turn.client.name, session, request.system_text, typed.first)
     local_only = await is_local_only(turn, request, typed, session, marks)

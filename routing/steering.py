@@ -28,9 +28,19 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Captured:
+    """The conversations of the gateway key with this id are recorded for an agent."""
+
+    key: int
+    agent: int
+    idle_seconds: int
+
+
+@dataclass(frozen=True)
 class Steering:
     exclusions: tuple[Exclusion, ...] = ()
     trials: tuple[Trial, ...] = ()
+    captures: tuple[Captured, ...] = ()
 
 
 def publish_exclusions(exclusions: Sequence[Exclusion]) -> None:
@@ -39,6 +49,10 @@ def publish_exclusions(exclusions: Sequence[Exclusion]) -> None:
 
 def publish_trials(trials: Sequence[Trial]) -> None:
     _publish("trials", [vars(trial) for trial in trials])
+
+
+def publish_captures(captures: Sequence[Captured]) -> None:
+    _publish("captures", [vars(captured) for captured in captures])
 
 
 @transaction.atomic
@@ -55,4 +69,5 @@ def load() -> Steering:
     return Steering(
         exclusions=tuple(Exclusion(**item) for item in lists.get("exclusions", ())),
         trials=tuple(Trial(**item) for item in lists.get("trials", ())),
+        captures=tuple(Captured(**item) for item in lists.get("captures", ())),
     )

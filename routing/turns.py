@@ -15,6 +15,7 @@ from routing.classification.decision import Decision
 from routing.conversations import NEW, Answered, Conversation, Floor
 from routing.runtime import Runtime
 from routing.selection import Ranking
+from routing.steering import Captured
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Client:
     local_only: bool = False
     requests_per_minute: int | None = None
     tokens_per_minute: int | None = None
+    captured: Captured | None = None
 
 
 @dataclass(slots=True)
@@ -45,6 +47,7 @@ class Turn:
     choice: Choice = AUTO
     decision: Decision | None = None
     by_router: bool = False
+    session: str = ""
     conversation_key: str = ""
     conversation: Conversation = NEW
     floor: Floor = NEW.floor

@@ -1,5 +1,6 @@
 from graders.models.agents import Agent
 from graders.models.base import Immutable, QuotesConversations
+from graders.models.captures import Capture, CaptureBatch, CapturedKey, CapturedTurn, WaitingOutcome
 from graders.models.conversations import Consensus, Conversation, Outcome, Transcript
 from graders.models.criteria import Category, CriteriaVersion, ReviewMapping
 from graders.models.drafts import Draft, GraderStatus, Proposal, PublishedGrader
@@ -14,6 +15,10 @@ __all__ = [
     "Agent",
     "AlignmentResult",
     "AllowanceUse",
+    "Capture",
+    "CaptureBatch",
+    "CapturedKey",
+    "CapturedTurn",
     "Category",
     "Cause",
     "Consensus",
@@ -33,4 +38,5 @@ __all__ = [
     "Transcript",
     "UploadChunk",
     "Verdict",
+    "WaitingOutcome",
 ]
