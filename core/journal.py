@@ -31,6 +31,7 @@ _writers: dict[str, Writer] = {}
 _appending = threading.Lock()
 _draining = threading.Lock()
 _file: IO[bytes] | None = None
+_written = 0
 
 
 def writer(kind: str) -> Callable[[Writer], Writer]:
@@ -47,7 +48,7 @@ def writer(kind: str) -> Callable[[Writer], Writer]:
 
 
 def append(kind: str, row: Any) -> None:
-    global _file
+    global _file, _written
     line = orjson.dumps((kind, row), option=orjson.OPT_APPEND_NEWLINE)
     with _appending:
         _file = _file or _open()
@@ -58,7 +59,8 @@ def append(kind: str, row: Any) -> None:
             # The next row must not follow a torn one.
             _file = None
             raise
-        if _file.tell() > _FILE_BYTES:
+        _written += len(line)
+        if _written > _FILE_BYTES:
             _close()
 
 
@@ -86,10 +88,10 @@ def _open() -> IO[bytes]:
 
 
 def _close() -> None:
-    global _file
+    global _file, _written
     if _file:
         _file.close()
-        _file = None
+    _file, _written = None, 0
 
 
 def _drain_file(path: Path) -> None:

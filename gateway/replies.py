@@ -92,6 +92,8 @@ class Reply:
     def stop_watching(self) -> None:
         if self._watcher:
             self._watcher.cancel()
+            # Its traceback points back here, and that cycle would keep the whole request in memory.
+            self._watcher = None
 
     async def _watch(self, serving: asyncio.Task) -> None:
         turn, quiet_periods = self._turn, 0

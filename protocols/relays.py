@@ -1,5 +1,6 @@
 """The two ways an answer travels back: passed through, or translated."""
 
+import weakref
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
@@ -93,7 +94,8 @@ class TranslatingRelay(Relay):
         super().__init__(request, target, tools)
         self._writer = self._new_writer()
         if request.stream:
-            self.reply.writer = self._writer
+            # Weak, since a cycle would keep the whole request in memory until the next collection.
+            self.reply.writer = weakref.proxy(self._writer)
 
     def whole(self, body: bytes) -> bytes:
         self.reader.read_whole(orjson.loads(body))

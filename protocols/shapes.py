@@ -31,7 +31,8 @@ def read_object(body: bytes) -> Json:
         raise ApiError(ErrorKind.INVALID, problem) from None
     if type(document) is not dict:
         raise ApiError(ErrorKind.INVALID, "The request body must be a JSON object.")
-    if len(body) > 2 * MOST_LEVELS and _may_be_too_deep(document) and _is_too_deep(document):
+    nestable = len(body) > 4096 or body.count(b"[") + body.count(b"{") > MOST_LEVELS
+    if nestable and _may_be_too_deep(document) and _is_too_deep(document):
         raise _too_deep()
     return document
 

@@ -7,20 +7,28 @@ PREVIEW_LENGTH = 160
 LONGEST_KEPT = 100_000
 HIDDEN = "[masked]"
 
-_CREDENTIAL = re.compile(
-    r"""
-      -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY-----[^-]*(?:-----END[A-Z ]{0,30}PRIVATE\ KEY-----)?
-    | \b(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi|turnout|trn)[-_][\w-]{12,}
-    | \b(?:AKIA|ASIA)[A-Z0-9]{16}\b
-    | \bAIza[\w-]{30,}
-    | (?<![\w-])eyJ[\w-]{8,}\.[\w.-]{8,}
-    | (?P<scheme>://[^\s:/@]{0,100}:)[^\s@/]{1,200}(?=@)
-    | (?P<bearer>\b(?:[Bb]earer|Basic)\ )(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{12,}
-    | (?P<label>(?i:password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private|account)[\ _-]?key)
-        (?:["']?\ ?[:=]\ ?|\ is\ (?=\S{0,60}\d)))(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s,;]{4,})
-    """,
-    re.VERBOSE,
-)
+_KEY_PREFIXES = "sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi|turnout"
+_LABELS = "password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private|account)[ _-]?key"
+
+# Each pattern keeps its first group. It is tried only on text that has one of the lower-case clues beside
+# it, because looking for those takes a twentieth of the time.
+_CREDENTIALS = [
+    (clues, re.compile(pattern))
+    for clues, pattern in (
+        (("private key",), r"()-----BEGIN[A-Z ]{0,30}PRIVATE KEY-----[^-]*(?:-----END[A-Z ]{0,40}-----)?"),
+        (("-", "_"), rf"()\b(?:{_KEY_PREFIXES})[-_][\w-]{{12,}}"),
+        (("akia", "asia", "aiza"), r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,})"),
+        (("eyj",), r"()(?<![\w-])eyJ[\w-]{8,}\.[\w.-]{8,}"),
+        (("://",), r"(://[^\s:/@]{0,100}:)[^\s@/]{1,200}(?=@)"),
+        (("bearer ", "basic "), r"(\b(?:[Bb]earer|Basic) )(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{12,}"),
+        (
+            ("pass", "pwd", "secret", "token", "key"),
+            rf"""((?i:{_LABELS})(?:["']? ?[:=] ?| is (?=\S{{0,60}}\d)))"""
+            r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s,;]{4,})""",
+        ),
+    )
+]
+_CLUES = [(clue, pattern) for clues, pattern in _CREDENTIALS for clue in clues]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +39,10 @@ class Preview:
 
 
 def mask_credentials(text: str) -> str:
-    return _CREDENTIAL.sub(
-        lambda found: (found["scheme"] or found["bearer"] or found["label"] or "") + HIDDEN, text
-    )
+    lower = text.lower()
+    for pattern in {pattern: None for clue, pattern in _CLUES if clue in lower}:
+        text = pattern.sub(rf"\1{HIDDEN}", text)
+    return text
 
 
 def preview(text: str, store_prompts: str, length: int = PREVIEW_LENGTH) -> Preview:
