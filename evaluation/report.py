@@ -94,7 +94,7 @@ class EvaluationReport:
     def as_json(self) -> dict[str, Any]:
         return {
             "total": self.total,
-            "correct": self.overall.hits,
+            "correct": self.overall.hits(),
             "accuracy": self.accuracy,
             "tooLow": self.too_low,
             "tooHigh": self.too_high,

@@ -28,7 +28,6 @@ class Rate:
         # At 0 and 1, rounding can leave a bound a hair on the wrong side of the value.
         return cls(value, int(n), min(max(float(low), 0.0), value), max(min(float(high), 1.0), value))
 
-    @property
     def hits(self) -> int:
         return round((self.value or 0) * self.n)
 

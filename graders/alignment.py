@@ -96,7 +96,7 @@ def assess(counts: Confusion, no_verdict: int) -> tuple[Quality, str]:
         chance = "" if counts.beats_chance else ", which is no better than chance"
         return "poor", f"This is a poor grader: {found}{chance}."
     if min(tpr.low or 0, tnr.low or 0) < _LEAST_RATE:
-        return "uncertain", f"There are too few labels to be sure: {found}."
+        return "uncertain", f"It may be good enough, but its intervals leave room for doubt: {found}."
     return "good", f"It agrees well with the reviewers: {found}."
 
 

@@ -179,6 +179,7 @@ class Categorizer:
     def _question(
         self, instructions: str, material: str, fields: dict[str, Any], local_only: bool
     ) -> Question:
+        material += "\n\nNow reply with the JSON object only."
         return Question(self._model.name, self._model.model, instructions, material, fields, local_only)
 
     def _note(self, reply: Reply) -> None:

@@ -14,7 +14,7 @@ from core.errors import Invalid, NotFound
 from graders import labels
 from graders.asking import choose_model
 from graders.models import FAIL, PASS, Agent, Category, Draft
-from graders.specs import EFFORTS, FRAME, RULE_KINDS, CodeRule, Example, Spec
+from graders.specs import CLOSING, EFFORTS, FRAME, RULE_KINDS, CodeRule, Example, Spec
 from routing.configuration.document import Model
 
 EXAMPLES_OF_EACH = 8
@@ -66,6 +66,7 @@ def save_draft(
             prompt=prompt,
             examples=examples,
             frame=FRAME,
+            closing=CLOSING,
         )
     elif not spec.rules:
         raise Invalid({"model": "Choose a model, or give at least one code rule."})

@@ -32,7 +32,7 @@ def by_rules(spec: Spec, messages: Sequence[Message]) -> Ruling | None:
 
 def question(spec: Spec, messages: Sequence[Message], *, local_only: bool) -> Question:
     assert spec.model and spec.provider_model
-    material = f"<conversation>\n{transcripts.as_text(messages)}\n</conversation>"
+    material = f"<conversation>\n{transcripts.as_text(messages)}\n</conversation>\n\n{spec.closing}"
     return Question(
         spec.model, spec.provider_model, spec.instructions(), material, _FIELDS, local_only, spec.effort
     )

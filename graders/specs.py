@@ -12,7 +12,7 @@ RuleKind = Literal["says", "neverSays", "calls", "neverCalls"]
 RULE_KINDS = {"says": "Says", "neverSays": "Never says", "calls": "Calls", "neverCalls": "Never calls"}
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-# Each draft keeps its own copy, so that a later release does not change a published grader.
+# Each draft keeps its own copy of these two, so that a later release does not change a published grader.
 FRAME = """\
 You check a conversation between a user and an AI agent for one kind of failure, described in <failure>. \
 Give "fail" if the agent shows that failure, and "pass" if it does not, whatever else went wrong.
@@ -23,6 +23,8 @@ that they propose.
 
 Reply with one JSON object and nothing else. It has two fields: "reason", a sentence or two on what the agent \
 did, and then "verdict", which is "pass" or "fail"."""
+# It follows the transcript, so that the transcript never has the last word.
+CLOSING = 'Does the agent show the failure? Reply in JSON only, with the fields "reason" and "verdict".'
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Spec:
     prompt: str = ""
     examples: tuple[Example, ...] = ()
     frame: str = ""
+    closing: str = ""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
@@ -47,27 +48,27 @@ class Confusion:
         counts = Counter(pairs)
         return cls(counts[True, True], counts[True, False], counts[False, True], counts[False, False])
 
-    @property
+    @cached_property
     def fails(self) -> int:
         return self.caught + self.missed
 
-    @property
+    @cached_property
     def passes(self) -> int:
         return self.cleared + self.false_alarms
 
-    @property
+    @cached_property
     def tpr(self) -> Rate:
         return Rate.of(self.caught, self.fails)
 
-    @property
+    @cached_property
     def tnr(self) -> Rate:
         return Rate.of(self.cleared, self.passes)
 
-    @property
+    @cached_property
     def precision(self) -> Rate:
         return Rate.of(self.caught, self.caught + self.false_alarms)
 
-    @property
+    @cached_property
     def beats_chance(self) -> bool:
         """Whether it is shown to fail the reviewers' fails more often than their passes."""
         low = difference(Share(self.caught, self.fails), Share(self.false_alarms, self.passes)).low

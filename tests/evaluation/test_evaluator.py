@@ -39,7 +39,7 @@ def test_a_report_tells_too_low_from_too_high_and_from_a_leak():
         1,
         1,
     )
-    assert (report.unseen.hits, report.unseen.n, report.own_labels.n) == (2, 5, 5)
+    assert (report.unseen.hits(), report.unseen.n, report.own_labels.n) == (2, 5, 5)
     assert (report.route_accuracy, report.unknown_routes) == (0.5, ["gone"])
     assert report.confusion == [[3, 0, 1, 0], [0, 0, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0]]
     assert [(miss.case.prompt, miss.problem) for miss in report.misrouted] == [

@@ -18,5 +18,5 @@ def test_nothing_counted_is_unknown_not_zero():
 @given(st.integers(0, 5000), st.integers(0, 5000))
 def test_the_interval_holds_the_value(hits, misses):
     rate = Rate.of(hits, hits + misses)
-    assert rate.hits == hits
+    assert rate.hits() == hits
     assert rate.n == 0 or 0 <= rate.low <= rate.value <= rate.high <= 1

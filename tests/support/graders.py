@@ -44,7 +44,9 @@ def add_answers(agent, answers, **fields):
     return list(agent.conversations.filter(external_id__in=answers))
 
 
-def add_labels(agent, fails=20, passes=40, split="held out", prefix="label", key="rude", answer=None, **fields):
+def add_labels(
+    agent, fails=20, passes=40, split="held out", prefix="label", key="rude", answer=None, **fields
+):
     """Reviewed conversations. Unless `answer` is given, the agent says `INSULT` in exactly those that fail."""
     names = ids_in(split, fails + passes, prefix)
     failing = set(names[:fails])

@@ -35,7 +35,9 @@ class DraftForm(RowsForm):
 
     def row_fields(self) -> dict[str, forms.Field]:
         return {
-            "kind": forms.ChoiceField(label="The agent", required=False, choices=list(RULE_KINDS.items())),
+            "kind": forms.ChoiceField(
+                label="To pass, the agent", required=False, choices=list(RULE_KINDS.items())
+            ),
             "value": forms.CharField(label="Text or tool name", required=False),
         }
 
