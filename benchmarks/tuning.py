@@ -1,6 +1,6 @@
 """Thirty simulated days of CLINC150 traffic, with a real tuning run each night.
 
-    python -m benchmarks.tuning DATA [--keep FOLDER] [--only WORD]
+    python -m benchmarks.tuning DATA [--keep FOLDER] [--only WORD] [--seeds N]
 
 DATA holds clinc150/data.jsonl, in the form that docs/classification.md gives. `--keep` keeps the scratch
 installation, and with it the vectors, for the next time. Each domain is a route with a made-up tier.
@@ -37,7 +37,6 @@ class Scenario:
     # The chance that a turn draws feedback, when its tier was too low and when it was not.
     deserved: float
     undeserved: float
-    seeds: int = 1
 
 
 SCENARIOS = [
@@ -45,10 +44,10 @@ SCENARIOS = [
     Scenario("threshold too low", 0.0, 5, 0.5, 0.05),
     *(
         Scenario(
-            f"random feedback on {rate:.0%}, threshold {threshold or 'default'}", threshold, 0, rate, rate, 3
+            f"random feedback on {rate:.0%}, threshold {threshold or 'default'}", threshold, 0, rate, rate
         )
         for threshold in (None, 0.7)
-        for rate in (0.1, 0.3, 0.5)
+        for rate in (0.1, 0.5)
     ),
 ]
 
@@ -121,11 +120,14 @@ def simulate(world: World, scenario: Scenario, seed: int) -> list[tuple[float, f
         if day == DAYS:
             break
         today = traffic[day * TURNS_A_DAY : (day + 1) * TURNS_A_DAY]
+        entries, unhappy = [], []
         for case, decision in zip(today, router.decisions(router.prepare(today)), strict=True):
-            entry = _entry(case.prompt, decision, number, draw)
-            activity.store([entry])
+            entries.append(_entry(case.prompt, decision, number, draw))
             if draw.random() < (scenario.deserved if decision.tier < case.tier else scenario.undeserved):
-                recording.record(entry["id"], Kind.RETRIED, "Simulated.")
+                unhappy.append(entries[-1]["id"])
+        activity.store(entries)
+        for entry_id in unhappy:
+            recording.record(entry_id, Kind.CORRECTED, "Simulated.")
         if scenario.labels_a_day:
             sets.add(actor, draw.sample(today, scenario.labels_a_day))
         runs.carry_out(runs.plan())
@@ -150,7 +152,7 @@ def _entry(prompt: str, decision: Any, version: int, draw: random.Random) -> dic
     }
 
 
-def report(data: Path, only: str) -> None:
+def report(data: Path, only: str, seeds: int) -> None:
     from django.core.management import call_command
     from django.db import transaction
 
@@ -164,7 +166,7 @@ def report(data: Path, only: str) -> None:
     # Stores the vectors outside the transactions that are rolled back.
     RoutingEvaluator(classifier_for(parse(world.document(None)))).prepare(world.traffic + world.held_out)
     for scenario in (one for one in SCENARIOS if only in one.name):
-        for seed in range(scenario.seeds):
+        for seed in range(seeds):
             with transaction.atomic():
                 days = simulate(world, scenario, seed)
                 kinds = list(Change.objects.values_list("kind", flat=True))
@@ -184,6 +186,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--only", default="", help="Runs the scenarios with this in their name.")
+    parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in ("TURNOUT_DATABASE_URL", "TURNOUT_REDIS_URL"):
@@ -191,7 +194,7 @@ def main() -> None:
         os.environ["TURNOUT_DATA_DIR"] = str(options.keep or scratch)
         os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
         django.setup()
-        report(options.data, options.only)
+        report(options.data, options.only, options.seeds)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import copy
 import random
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
 from typing import Self
 
 import numpy as np
@@ -19,9 +20,11 @@ from routing.classification.classifier import Classifier
 from routing.classification.decision import Flags, Floats, Rules, decide_all, sweep
 
 # Feedback moves a threshold only if it weighs this much (three retried prompts, by default) and if, with
-# 95% confidence, it came on more than this share of the turns that the move would make dearer.
+# 95% confidence, it came on more than this share of the turns that the move would make dearer,
+# over and above the feedback that the other turns draw.
 LEAST_FEEDBACK = 1.5
 LEAST_FEEDBACK_SHARE = 1 / 3
+_LEAST_QUIET_TURNS = 20
 # Trying an utterance refits the scorer, so a run gives up on a route after this many tries for each place.
 _TRIES_AN_UTTERANCE = 3
 
@@ -89,6 +92,7 @@ class ThresholdTuner:
                     continue
             if step := tuner.threshold_step(route.name):
                 take(step)
+        tuner = tuner._for_utterances()
         for route in self.config.routes:
             room = self.config.tuning.max_utterances_per_route
             for row in tuner._missing(route.name, seed)[: room * _TRIES_AN_UTTERANCE]:
@@ -191,11 +195,29 @@ class ThresholdTuner:
         if weights.sum() < LEAST_FEEDBACK - 1e-9:
             return 0.0
         needless = float(self._quiet_turns[tiers > self._now.tier].sum())
-        if (Rate.of(len(weights), len(weights) + round(needless)).low or 0) <= LEAST_FEEDBACK_SHARE:
+        usual = self._usual_feedback(tiers <= self._now.tier)
+        bar = usual + (1 - usual) * LEAST_FEEDBACK_SHARE
+        if (Rate.of(len(weights), len(weights) + round(needless)).low or 0) <= bar:
             return 0.0
         # Priced so that going further pays only while that share of the extra turns drew feedback.
-        price = weights.mean() * LEAST_FEEDBACK_SHARE / (1 - LEAST_FEEDBACK_SHARE)
+        price = weights.mean() * bar / (1 - bar)
         return max(0.0, float(weights.sum() - price * needless))
+
+    def _usual_feedback(self, rows: Flags) -> float:
+        """The share of these rows' turns that drew feedback. Some clients retry whatever the answer."""
+        quiet = float(self._quiet_turns[rows].sum())
+        heard = int((rows & ~self._exact & (self._weights > 0)).sum())
+        return heard / (heard + quiet) if quiet >= _LEAST_QUIET_TURNS else 0.0
+
+    def _for_utterances(self) -> Self:
+        """Every try scores all rows again, and an unremarked one matters only if it is kept local."""
+        rows = np.flatnonzero((self._weights > 0) | self._now.local_only)
+        other = copy.copy(self)
+        other._prompts = [self._prompts[row] for row in rows]
+        other._needs = Needs(*(getattr(self._needs, field.name)[rows] for field in fields(Needs)))
+        other._exact, other._weights = self._exact[rows], self._weights[rows]
+        other._quiet_turns, other._measured = self._quiet_turns[rows], self._measured.take(rows)
+        return other._under(self._rules)
 
     def _missing(self, route: str, seed: int) -> list[int]:
         """The rows of the team's labels that name this route, miss it, and may be copied into it."""

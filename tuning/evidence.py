@@ -67,7 +67,14 @@ def unremarked(since: datetime) -> list[Unremarked]:
     endings = min(_ID_ENDINGS, math.ceil(_ID_ENDINGS * MOST_UNREMARKED / max(1, quiet.count())))
     sample = quiet.alias(ending=Right("id", 4)).filter(ending__lte=f"{endings - 1:04x}")
     turns = Counter(sample.values_list("preview", "local_only"))
-    return [Unremarked(text, count * _ID_ENDINGS / endings, local) for (text, local), count in turns.items()]
+    # A retry is a turn of its own, without feedback, but it is no sign of content.
+    retried = Feedback.objects.filter(decision_id__gte=first_id_at(since), kind=Kind.RETRIED)
+    retries = Counter(retried.filter(decision__preview_cut=False).values_list("decision__preview", flat=True))
+    return [
+        Unremarked(text, left * _ID_ENDINGS / endings, local_only)
+        for (text, local_only), count in turns.items()
+        if (left := count - retries[text] * endings / _ID_ENDINGS) > 0
+    ]
 
 
 def privacy_check(classifier: Classifier) -> Callable[[str], bool]:

@@ -130,6 +130,23 @@ def test_on_a_busy_gateway_a_sample_of_quiet_turns_stands_for_them_all():
     assert quiet.turns == pytest.approx(6000, rel=0.03) and quiet.turns != 6000
 
 
+def test_the_retry_itself_is_no_sign_that_the_answer_was_fine():
+    configure()
+    fell_back(near(PUZZLE, 6), turns=2)
+    assert run()["applied"] == 1
+
+
+@pytest.mark.parametrize(("elsewhere", "applied"), [(0, 1), (30, 0)])
+def test_feedback_must_stand_out_from_what_other_turns_draw(elsewhere, applied):
+    configure()
+    moved, others = near(PUZZLE, 30), near(GREETING, 50, 0.5, 0.8)
+    fell_back(moved[:20], kind=Kind.CORRECTED)
+    fell_back(moved[20:], failed=0)
+    fell_back(others[:elsewhere], kind=Kind.CORRECTED)
+    fell_back(others[elsewhere:], failed=0)
+    assert run()["applied"] == applied
+
+
 def test_the_judges_labels_count_at_its_weight():
     configure()
     fell_back(near(PUZZLE, 6), kind=Kind.GRADED_LOW)

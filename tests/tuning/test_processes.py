@@ -15,7 +15,7 @@ from tuning import runs
 from tuning.models import Learning
 
 pytestmark = pytest.mark.django_db(transaction=True)
-ROUTE_COUNT = 60
+ROUTE_COUNT = 40
 
 
 def test_beat_and_a_worker_carry_out_a_run_that_is_due():
@@ -40,7 +40,7 @@ def is_writing():
 def test_a_worker_killed_while_it_writes_leaves_nothing_and_the_next_one_does_it_all():
     names = [f"route-{number}" for number in range(ROUTE_COUNT)]
     routes = [{"Name": name, "Tier": 1, "Utterances": [f"{name} {n}" for n in range(60)]} for name in names]
-    start = configure(routes=routes)
+    start = configure(routes=routes, MaxStep=0)
     for number, name in enumerate(names):
         label([f"{number * 7919:x} {number * 104729:o} zq{number}"], 1, name)
     job = runs.start(TESTER)

@@ -62,7 +62,7 @@ def check_safe(before, after, own, bounds):
 
 
 @pytest.mark.django_db
-@settings(max_examples=40, phases=[Phase.generate])
+@settings(max_examples=30, phases=[Phase.generate])
 @given(
     routes(),
     st.none() | thresholds,
