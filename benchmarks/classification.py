@@ -14,7 +14,7 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -30,7 +30,9 @@ Labelled = list[tuple[str, str | None]]
 
 # CLINC150's test rows are 18% out of scope, and its validation rows only 3%.
 OUT_OF_SCOPE_SHARE = 1000 / 5500
-TIMED_PROMPTS = 300
+TIMED_PROMPTS = 200
+# The peer is slow, so it gets a sample of the rows, and every out-of-scope validation row.
+PEER_VALIDATION_ROWS, PEER_TEST_ROWS = 700, 1500
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,16 @@ def timed_prompts(task: Task) -> list[str]:
 
 
 def run_peer(task: Task, python: str) -> dict:
-    job = asdict(task) | {"weights": validation_weights(task.validation), "timed": timed_prompts(task)}
+    draw = random.Random(0)
+    validation = draw.sample([row for row in task.validation if row[1]], PEER_VALIDATION_ROWS)
+    validation += [row for row in task.validation if not row[1]]
+    job = {
+        "train": task.train,
+        "validation": validation,
+        "weights": validation_weights(validation),
+        "test": draw.sample(task.test, PEER_TEST_ROWS),
+        "timed": timed_prompts(task),
+    }
     passed_on = {k: v for k, v in os.environ.items() if k.startswith("HF_HUB_") or k in ("HOME", "HF_HOME")}
     done = subprocess.run(
         [python, "-P", Path(__file__).with_name("classification_peer.py")],

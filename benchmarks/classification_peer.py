@@ -71,7 +71,7 @@ def main() -> None:
         tried.append((errors.min(), thresholds[errors.argmin()], router, settings))
     _, threshold, router, settings = min(tried, key=lambda each: each[0])
     error = mistakes(router, task["test"], np.array([threshold])).mean()
-    described = f"{settings}, threshold {threshold:.2f}"
+    described = f"{settings}, threshold {threshold:.2f}; {len(task['test'])} test prompts"
     print(json.dumps({"error": error, "seconds": seconds, "settings": described}))
 
 

@@ -43,7 +43,9 @@ class Ridge:
     def predict(self, text: str, cosines: Vectors) -> Vectors:
         """`cosines` are the text's with each example."""
         rows, by_meaning, by_spelling = self._cells[self._cell_of[cosines.argmax()]]
-        return _closeness(cosines[rows]) @ by_meaning + _spelling(text) @ by_spelling
+        spelling = _spelling(text)
+        used = spelling.nonzero()[0]
+        return _closeness(cosines[rows]) @ by_meaning + spelling[used] @ by_spelling[used]
 
 
 def _spelling(text: str) -> Vectors:
