@@ -66,7 +66,8 @@ def marks(decisions: Iterable[Scored], steps: Sequence[Change]) -> Iterator[Mark
 
 
 def _crosses(step: Change, decision: Scored) -> bool:
-    lower, upper = (step.new, step.start) if decision.matched else (step.start, step.new)
+    start = step.start or 0.0
+    lower, upper = (step.new, start) if decision.matched else (start, step.new)
     return lower <= decision.score < upper and _was_in_force(step, decision.version)
 
 

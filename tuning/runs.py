@@ -68,7 +68,7 @@ def run_now(actor: Actor) -> dict[str, Any]:
         if job.state not in Job.UNFINISHED or time.monotonic() > deadline:
             break
         time.sleep(0.1)
-    if job.state != Job.State.DONE:
+    if not job.result:
         raise Refused(job.error or f"The run is still going. Follow it at api/jobs/{job.pk}.")
     return job.result
 
