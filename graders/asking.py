@@ -4,15 +4,16 @@ import asyncio
 import re
 import threading
 import time
-from collections import deque
 from collections.abc import Coroutine, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
+from weakref import WeakSet
 
 import orjson
 
 from core.errors import Invalid
+from graders.lanes import lane_of
 from graders.models import Cause
 from protocols.errors import ApiError, ErrorKind
 from routing import catalog
@@ -129,39 +130,6 @@ def tidy(text: object, longest: int) -> str:
     return text.replace("\0", "").strip()[:longest] if isinstance(text, str) else ""
 
 
-class _Lane:
-    """One model's limit in this process. Calls go in order of arrival, so no job keeps another out."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._waiting: deque[Future[None]] = deque()
-        self._busy, self._width = 0, 1
-        self.paused_until = 0.0
-
-    def enter(self, width: int) -> Future[None]:
-        ticket: Future[None] = Future()
-        with self._lock:
-            self._width = width
-            self._waiting.append(ticket)
-            self._admit()
-        return ticket
-
-    def leave(self, ticket: Future[None]) -> None:
-        with self._lock:
-            if not ticket.cancel():
-                self._busy -= 1
-            self._admit()
-
-    def _admit(self) -> None:
-        while self._waiting and self._busy < self._width:
-            if (ticket := self._waiting.popleft()).set_running_or_notify_cancel():
-                self._busy += 1
-                ticket.set_result(None)
-
-
-_lanes: dict[str, _Lane] = {}
-
-
 class Asker:
     """Use it with `with`. Its calls are recorded under the name `client`."""
 
@@ -169,6 +137,7 @@ class Asker:
         self._client = client
         self._caller: ModelCaller | None = None
         self._running: dict[Future[Reply], Any] = {}
+        self._tasks: WeakSet[asyncio.Task[Any]] = WeakSet()
         # For each model, the optional parts of a request that it last accepted.
         self._accepted: dict[str, tuple[str, ...]] = {}
 
@@ -177,10 +146,8 @@ class Asker:
 
     def __exit__(self, *failure: object) -> None:
         if self._caller is not None:
-            for call in self._running:
-                call.cancel()
             try:
-                self._submit(self._caller.__aexit__(*failure)).result()
+                self._submit(self._close(self._caller)).result()
             finally:
                 self._loop.call_soon_threadsafe(self._loop.stop)
                 self._thread.join()
@@ -234,11 +201,20 @@ class Asker:
             raise
         return self._caller
 
+    async def _close(self, caller: ModelCaller) -> None:
+        """Unfinished calls must unwind before the loop stops, or their places in the lane are lost."""
+        calls = list(self._tasks)
+        for call in calls:
+            call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+        await caller.__aexit__()
+
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def _ask(self, caller: ModelCaller, question: Question, width: int) -> Reply:
-        lane = _lanes.setdefault(question.model, _Lane())
+        self._tasks.add(cast(asyncio.Task[Any], asyncio.current_task()))
+        lane = lane_of(question.model)
         ticket, waits = lane.enter(width), 0
         try:
             await asyncio.wrap_future(ticket)

@@ -1,12 +1,13 @@
 """Each declared outcome's rate after a grader's passes and after its fails. These are associations."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import orjson
-from django.db.models import Count, F, Value
+from django.db.models import Count, Value
 from django.db.models.fields.json import KeyTransform
 
 from core.errors import Invalid
@@ -46,7 +47,7 @@ class Result:
 
 def judge(grader: str, outcome: str, good: bool, strata: Mapping[Any, Pair], is_stratified: bool) -> Result:
     """`strata` has the conversations without the metadata key under None."""
-    after_fail, after_pass = (sum((pair[side] for pair in strata.values()), Share()) for side in (0, 1))
+    after_fail, after_pass = (Share.total(pair[side] for pair in strata.values()) for side in (0, 1))
     difference, pooled_p = (
         statistics.difference(after_fail, after_pass),
         statistics.pooled_p(after_fail, after_pass),
@@ -67,12 +68,7 @@ def judge(grader: str, outcome: str, good: bool, strata: Mapping[Any, Pair], is_
 def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
     """For Overall and each published category. A conversation without the outcome is left out."""
     keys = list(agent.graders.order_by("key").values_list("key", flat=True).distinct())
-    cells: dict[tuple[str, str], dict[Any, Pair]] = defaultdict(dict)
-    for grader, state, outcome, stratum, share in _counts(agent, stratify):
-        after_fail, after_pass = cells[grader, outcome].get(stratum, (Share(), Share()))
-        cells[grader, outcome][stratum] = (
-            (after_fail + share, after_pass) if state == State.FAIL else (after_fail, after_pass + share)
-        )
+    cells = _count(agent, stratify)
     is_found = any(stratum is not None for strata in cells.values() for stratum in strata)
     if stratify and not (is_found or stratify in agent.metadata_keys):
         raise Invalid({"stratify": f'No graded conversation has the metadata key "{stratify[:80]}".'})
@@ -83,25 +79,41 @@ def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
     ]
 
 
-def _counts(agent: Agent, stratify: str) -> Iterator[tuple[str, str, str, bytes | None, Share]]:
+def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], dict[Any, Pair]]:
+    """By grader and outcome, and then by stratum."""
     rows = (
         agent.grades.exclude(ruled="")
-        .annotate(
-            outcome=F("conversation__outcomes__key"),
-            happened=F("conversation__outcomes__value"),
-            stratum=KeyTransform(stratify, "conversation__metadata") if stratify else Value(""),
-        )
-        .filter(outcome__isnull=False)
-        .values_list("overall", "ruled", "outcome", "happened", "stratum")
-        .annotate(Count("pk"))
+        .exclude(outcomes="")
+        .annotate(stratum=KeyTransform(stratify, "conversation__metadata") if stratify else Value(""))
+        .values_list("overall", "ruled", "outcomes", "stratum")
+        .annotate(count=Count("*"))
     )
-    for overall, ruled, outcome, happened, value, count in rows:
-        share, stratum = Share(count * happened, count), _spelling(value)
-        for grader, _, state in (
-            verdict.partition("=") for verdict in f"{OVERALL}={overall} {ruled}".split()
-        ):
-            if state in RULED:
-                yield grader, state, outcome, stratum, share
+    places = cache(_places)
+    tables: dict[tuple[str, str], dict[Any, list[int]]] = defaultdict(
+        lambda: defaultdict(lambda: [0, 0, 0, 0])
+    )
+    for overall, ruled, outcomes, value, count in rows:
+        stratum = _spelling(value)
+        for cell, corner in places(f"{OVERALL}={overall} {ruled}", outcomes):
+            tables[cell][stratum][corner] += count
+    cells: dict[tuple[str, str], dict[Any, Pair]] = defaultdict(dict)
+    for cell, strata in tables.items():
+        for stratum, (failed_no, failed_yes, passed_no, passed_yes) in strata.items():
+            cells[cell][stratum] = (
+                Share(failed_yes, failed_no + failed_yes),
+                Share(passed_yes, passed_no + passed_yes),
+            )
+    return cells
+
+
+def _places(verdicts: str, outcomes: str) -> list[tuple[tuple[str, str], int]]:
+    """Each grader and outcome that such a conversation counts for, and the corner of their two-by-two table."""
+    return [
+        ((grader, outcome), 2 * (state == State.PASS) + int(happened))
+        for grader, state in (pair.split("=") for pair in verdicts.split())
+        for outcome, happened in (pair.split("=") for pair in outcomes.split())
+        if state in RULED
+    ]
 
 
 def _spelling(value: Any) -> bytes | None:

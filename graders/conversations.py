@@ -12,7 +12,7 @@ from accounts import audit
 from accounts.audit import Actor
 from core import tables
 from core.errors import Invalid, NotFound, Refused
-from graders import backlog, transcripts
+from graders import backlog, grades, transcripts
 from graders.models import Agent, Consensus, Conversation, Outcome, Transcript
 from graders.splits import is_held_out
 from protocols.messages import Message
@@ -143,6 +143,7 @@ class _Outcomes:
             unique_fields=["conversation", "key"],
             update_fields=["value", "reported_at"],
         )
+        grades.copy_outcomes({outcome.conversation_id for outcome in self._changed.values()})
 
 
 class _Writer:

@@ -70,7 +70,7 @@ def standings(agent: Agent, graders: Sequence[PublishedGrader], member: Member) 
 
     def standing(grader: PublishedGrader) -> Standing:
         counts, status, measured = states[grader.pk], grader.status, trust[grader.pk]
-        failed = sum(days[grader.pk].values(), Share())
+        failed = Share.total(days[grader.pk].values())
         return Standing(
             key=grader.key,
             version=grader.version,

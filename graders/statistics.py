@@ -8,6 +8,8 @@ from functools import cached_property
 from statistics import NormalDist
 from typing import Self
 
+import numpy as np
+
 from evaluation.statistics import Rate
 
 SIGNIFICANCE = 0.05
@@ -21,6 +23,11 @@ class Share:
 
     def __add__(self, other: "Share") -> "Share":
         return Share(self.hits + other.hits, self.n + other.n)
+
+    @classmethod
+    def total(cls, shares: Iterable["Share"]) -> Self:
+        listed = list(shares)
+        return cls(sum(one.hits for one in listed), sum(one.n for one in listed))
 
     def rate(self) -> Rate:
         return Rate.of(self.hits, self.n)
@@ -154,8 +161,8 @@ def cochran_mantel_haenszel(strata: Sequence[tuple[Share, Share]]) -> Stratified
         return Stratified(*counts, statistic=0.0, p=1.0, difference=0.0)
     from statsmodels.stats.contingency_tables import StratifiedTable
 
-    tables = [[[one.hits, one.n - one.hits] for one in pair] for pair in kept]
-    test = StratifiedTable(tables).test_null_odds(correction=False)
+    tables = np.array([[[one.hits, one.n - one.hits] for one in pair] for pair in kept], float)
+    test = StratifiedTable(tables.transpose(1, 2, 0)).test_null_odds(correction=False)
     excess = sum((a.hits * b.n - b.hits * a.n) / (a.n + b.n) for a, b in kept)
     weight = sum(a.n * b.n / (a.n + b.n) for a, b in kept)
     return Stratified(*counts, float(test.statistic), float(test.pvalue), excess / weight)

@@ -1,6 +1,5 @@
 """Storing production verdicts, and all that follows from one."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -9,10 +8,10 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from accounts.models import Member
-from graders import allowance, rulings
+from graders import allowance, grades
 from graders.asking import RETRY_SECONDS
 from graders.conversations import find_conversation
-from graders.models import RULED, Agent, Cause, Grade, GraderStatus, PublishedGrader, State, Verdict
+from graders.models import Agent, Cause, GraderStatus, PublishedGrader, State, Verdict
 from graders.rulings import Ruling
 
 _WAIT_SECONDS = 30
@@ -27,7 +26,7 @@ def after_storing(agent: Agent, settled: Sequence[Verdict]) -> None:
 
     `settled` holds passes, fails, skips and rows without a verdict, each with its grader and conversation.
     """
-    _sum_up(agent, {verdict.conversation_id for verdict in settled})
+    grades.sum_up(agent, {verdict.conversation_id for verdict in settled})
 
 
 @transaction.atomic
@@ -87,29 +86,6 @@ def _apply(verdict: Verdict, ruling: Ruling, status: GraderStatus) -> None:
         status.last_cause, status.last_error_at = ruling.cause, now
         # An unreadable reply may give the verdict away, or quote the transcript. It stays with its conversation.
         status.last_error = "" if ruling.cause == Cause.UNREADABLE else ruling.reason
-
-
-def _sum_up(agent: Agent, conversation_ids: set[int]) -> None:
-    """For each category a conversation counts once: by its most turns, and by the newest version that ruled."""
-    rows = Verdict.objects.filter(conversation__in=conversation_ids, is_latest=True)
-    found = rows.values_list("conversation", "turns", "state", "grader__version", "grader__key")
-    states: dict[int, dict[str, str]] = defaultdict(dict)
-    most_turns: dict[int, int] = {}
-    for pk, turns, state, _, key in sorted(found, key=lambda row: (-row[1], row[2] not in RULED, -row[3])):
-        if turns == most_turns.setdefault(pk, turns):
-            states[pk].setdefault(key, state)
-    grades = [
-        Grade(
-            conversation_id=pk,
-            agent=agent,
-            overall=rulings.overall(by_key.values()),
-            ruled=" ".join(f"{key}={state}" for key, state in sorted(by_key.items()) if state in RULED),
-        )
-        for pk, by_key in states.items()
-    ]
-    Grade.objects.bulk_create(
-        grades, update_conflicts=True, unique_fields=["conversation"], update_fields=["overall", "ruled"]
-    )
 
 
 def stoppage(agent: Agent, graders: Sequence[PublishedGrader]) -> str:

@@ -610,6 +610,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("ruled", models.TextField(blank=True)),
+                ("outcomes", models.TextField(blank=True)),
                 ("charged_in", models.DateField(null=True)),
                 (
                     "agent",

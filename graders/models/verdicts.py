@@ -107,6 +107,8 @@ class Grade(models.Model):
     overall = models.CharField(max_length=10, choices=State, default=State.PENDING)
     # The categories that were ruled on, as in "made-up-facts=fail rude=pass".
     ruled = models.TextField(blank=True)
+    # A copy of its outcomes, as in "refunded=0 resolved=1".
+    outcomes = models.TextField(blank=True)
     # The first day of the last month in which it drew on the allowance.
     charged_in = models.DateField(null=True)
 

@@ -3,7 +3,8 @@ import threading
 import pytest
 
 from core.models import Job
-from graders import allowance
+from graders import aligning, allowance, drafts
+from graders.asking import Asker, Question
 from graders.criteria import approve_criteria
 from graders.models import AlignmentResult
 from tests.support.agents import add_conversation, add_review, exchange
@@ -182,6 +183,36 @@ def test_a_killed_run_resumes_within_the_models_limit(cloud, installation, agent
     assert finished(job).state == "done"
     assert (AlignmentResult.objects.count(), len(cloud.requests)) == (20, 23)
     assert cloud.requests[0].body["reasoning_effort"] == "low"
+
+
+def test_a_job_that_ends_early_frees_the_model_for_the_next(cloud, installation):
+    installation.configure(Models=[model("t1", 1, GradingConcurrency=1)])
+    questions = [
+        (number, Question("t1", "t1", "Answer.", "Now.", {}, local_only=False)) for number in range(3)
+    ]
+    cloud.script("{}", Answer(hold=threading.Event()))
+    with Asker("(tests)") as asker:
+        next(asker.replies(questions))
+        eventually(lambda: len(cloud.requests) == 2)
+    with Asker("(tests)") as asker:
+        assert sum(map(len, asker.replies(questions))) == 3
+
+
+def test_a_long_run_does_not_keep_production_waiting(cloud, installation, agent):
+    cloud.respond = scripted_grader
+    published_grader(agent, model="t1")
+    installation.configure(Models=[model("t1", 1, GradingConcurrency=1)])
+    drafts.save_draft(TESTER, agent, "rude", "t1", prompt="Be strict.")
+    cloud.respond = lambda request: Answer(verdict("pass"), delay=1)
+    cloud.requests.clear()
+
+    with worker_process():
+        run = aligning.start_alignment(TESTER, agent)
+        eventually(lambda: cloud.requests, 90)
+        add_answers(agent, {"urgent": POLITE})
+        eventually(lambda: agent.verdicts.filter(state="pass").exists(), 50)
+    run.refresh_from_db()
+    assert run.state == "running"
 
 
 def test_deleting_a_conversation_takes_its_quote_out_of_drafts_but_not_graders(

@@ -3,6 +3,7 @@ from django.utils import timezone
 
 from graders import accuracy, allowance, backlog, verdicts
 from graders.agents import update_agent
+from graders.conversations import IncomingOutcomes, store_outcomes
 from graders.criteria import approve_criteria
 from tests.support.agents import add_conversation, exchange
 from tests.support.graders import (
@@ -198,8 +199,9 @@ def test_calibration_compares_outcomes_after_production_verdicts(agent, owner_ap
             batch = answers(count, answer, f"{plan}-{answer[0]}-{resolved}")
             add_answers(agent, batch, outcomes={"resolved": resolved}, metadata={"plan": plan})
     add_answers(agent, answers(5, prefix="silent"))
-    add_answers(agent, {"keyless": POLITE}, outcomes={"resolved": True})
+    add_answers(agent, {"keyless": POLITE})
     run_jobs()
+    store_outcomes(TESTER, agent, [IncomingOutcomes("keyless", {"resolved": True})])
 
     results = owner_api.get(f"{API}/calibration").json()["results"]
     assert [(one["grader"], one["outcome"], one["move"]) for one in results] == [

@@ -5,7 +5,7 @@ from evaluation.statistics import Rate
 from graders.calibration import Result
 from graders.standings import Period
 
-_COLOURS = {"worse": "var(--bad)", "better": "var(--warn)", "inconclusive": "var(--muted)"}
+_COLOURS = {"worse": "var(--bad)", "better": "var(--series-3)", "inconclusive": "var(--muted)"}
 
 
 def fail_rate(periods: Sequence[Period]) -> dict[str, Any]:
