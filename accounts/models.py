@@ -25,6 +25,9 @@ class Member(AbstractBaseUser):
     role = models.CharField(max_length=10, choices=Role, default=Role.READ_ONLY)
     is_reviewer = models.BooleanField(default=False)
     is_active = models.BooleanField(default=True)
+    # Who they are to the single sign-on provider, from their first sign-in through it.
+    sso_issuer = models.TextField(blank=True, default="")
+    sso_subject = models.TextField(blank=True, default="")
     created_at = models.DateTimeField(default=timezone.now)
 
     objects: ClassVar[MemberManager] = MemberManager()

@@ -3,6 +3,10 @@
 import os
 from urllib.parse import unquote, urlsplit
 
+from django.core.exceptions import ImproperlyConfigured
+
+from core.environment import read_url
+
 AUTH_USER_MODEL = "accounts.Member"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
@@ -28,12 +32,33 @@ CACHES = {
 }
 
 # Where members reach the portal, for links that leave it.
-PUBLIC_URL = os.environ.get("TURNOUT_PUBLIC_URL", "").rstrip("/")
+PUBLIC_URL = read_url("TURNOUT_PUBLIC_URL", "https", "http").rstrip("/")
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
-_smtp = urlsplit(os.environ.get("TURNOUT_SMTP_URL", ""))
+OIDC_ISSUER = read_url("TURNOUT_OIDC_ISSUER", "https", "http").rstrip("/")
+OIDC_NAME = os.environ.get("TURNOUT_OIDC_NAME") or "single sign-on"
+OIDC_PROVIDER_ID = "sso"
+SOCIALACCOUNT_ADAPTER = "accounts.single_sign_on.Adapter"
+if OIDC_ISSUER:
+    # It is TLS that shows that an ID token comes from the provider.
+    if OIDC_ISSUER.startswith("http:") and urlsplit(OIDC_ISSUER).hostname not in _LOOPBACK:
+        raise ImproperlyConfigured("TURNOUT_OIDC_ISSUER must start with https://, unless it is on loopback.")
+    if not os.environ.get("TURNOUT_OIDC_CLIENT_ID"):
+        raise ImproperlyConfigured("TURNOUT_OIDC_ISSUER is set, but TURNOUT_OIDC_CLIENT_ID is not.")
+    _provider = {
+        "provider_id": OIDC_PROVIDER_ID,
+        "name": OIDC_NAME,
+        "client_id": os.environ["TURNOUT_OIDC_CLIENT_ID"],
+        "secret": os.environ.get("TURNOUT_OIDC_CLIENT_SECRET", ""),
+        "settings": {"server_url": OIDC_ISSUER, "oauth_pkce_enabled": True, "scope": ["openid", "email"]},
+    }
+    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}}
+
+_smtp = urlsplit(read_url("TURNOUT_SMTP_URL", "smtp", "smtps"))
 EMAIL_HOST = _smtp.hostname or ""
 EMAIL_USE_SSL = _smtp.scheme == "smtps"
-EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in ("localhost", "127.0.0.1", "::1")
+EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in _LOOPBACK
 EMAIL_PORT = _smtp.port or (465 if EMAIL_USE_SSL else 587)
 EMAIL_HOST_USER = unquote(_smtp.username or "")
 EMAIL_HOST_PASSWORD = unquote(_smtp.password or "")

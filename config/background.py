@@ -7,6 +7,7 @@ from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging
 
 from config.celery import app
+from core import heartbeats
 
 
 def run_worker(threads: int) -> None:
@@ -14,10 +15,12 @@ def run_worker(threads: int) -> None:
     warnings.simplefilter("ignore", SecurityWarning)
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     # Threads, since jobs mostly wait for models, and can share one copy of the embedding model.
+    heartbeats.keep_noting(heartbeats.WORKER)
     _run("worker", "--pool=threads", f"--concurrency={threads}", *alone)
 
 
 def run_beat() -> None:
+    heartbeats.keep_noting(heartbeats.BEAT)
     _run("beat")
 
 

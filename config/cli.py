@@ -21,6 +21,8 @@ Turnout sends each prompt to the cheapest model that can do the job.
   turnout agent add NAME                  Add an application to review and grade
   turnout import KIND AGENT FILE          Import its conversations, reviews or outcomes
   turnout export KIND AGENT               Print them again
+  turnout backup FILE                     Write the whole installation to a file
+  turnout restore FILE                    Restore it into a new installation
 
   turnout web | worker | beat             Run one part of `serve` alone
   turnout help COMMAND                    Show a command's options
@@ -49,6 +51,7 @@ def _version() -> str:
 
 def _run(arguments: list[str]) -> None:
     import django
+    from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
@@ -56,6 +59,8 @@ def _run(arguments: list[str]) -> None:
         django.setup()
     except OSError as error:
         sys.exit(f"Turnout cannot use {error.filename}: {error.strerror}. Check TURNOUT_DATA_DIR.")
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
     commands = get_commands()
     if arguments[0] != "help" and arguments[0] not in commands:
         ours = [name for name, app in commands.items() if app == "config"]

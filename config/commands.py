@@ -2,14 +2,12 @@
 
 import sys
 from argparse import SUPPRESS
-from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import BaseCommand
-from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import OperationalError
 
+from config import preflight
 from core.errors import Invalid, Refused
 
 
@@ -17,6 +15,7 @@ class TurnoutCommand(BaseCommand):
     """Write `handle` as usual. A `Refused` that leaves it becomes a plain message and exit status 1."""
 
     needs_database = True
+    is_service = False
     requires_system_checks: Any = []
 
     def add_base_argument(self, parser: Any, *args: Any, **kwargs: Any) -> None:
@@ -24,8 +23,10 @@ class TurnoutCommand(BaseCommand):
         parser.add_argument(*args, **{**kwargs, "help": SUPPRESS})
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        if self.is_service:
+            preflight.require_services()
         if self.needs_database:
-            _require_database()
+            preflight.require_database()
         return super().execute(*args, **options)
 
     def run_from_argv(self, argv: list[str]) -> None:
@@ -39,19 +40,3 @@ class TurnoutCommand(BaseCommand):
             sys.exit(f"The database cannot be used: {error}")
         except KeyboardInterrupt:
             sys.exit(130)
-
-
-def has_pending_migrations() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
-
-
-def _require_database() -> None:
-    # Connecting to SQLite would create an empty file.
-    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).exists():
-        raise Refused(
-            f"There is no installation in {settings.DATA_DIR}. "
-            "Run `turnout init` to make one, or set TURNOUT_DATA_DIR to where yours is."
-        )
-    if has_pending_migrations():
-        raise Refused("The database is not set up for this version of Turnout. Run `turnout init` first.")

@@ -1,4 +1,4 @@
-"""Making and upgrading the installation in the data folder."""
+"""Making and upgrading the installation."""
 
 import fcntl
 from collections.abc import Iterator
@@ -6,21 +6,53 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.core.management import call_command
+from django.db import connection
 
-from config.commands import has_pending_migrations
+from config import preflight
+from core import secrets
 from core.errors import Refused
+from core.models import KeyCheck
 from evaluation import sets
 from routing.configuration import versions
 
+# Any number would do, as long as every host takes the same.
+_SETUP_LOCK = int.from_bytes(b"turnout")
 
-def initialise() -> None:
+
+def initialise(*, new_secret_key: bool = False) -> None:
     """Does only what is still to do. Of two at once, the second waits and then finds nothing left."""
-    with (settings.DATA_DIR / "init.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if has_pending_migrations():
-            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        versions.store_first()
-        sets.store_samples()
+    with setting_up():
+        if not new_secret_key:
+            preflight.require_secret_key()
+        bring_up_to_date()
+
+
+def bring_up_to_date() -> None:
+    if preflight.has_pending_migrations():
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+    call_command("createcachetable", verbosity=0)
+    KeyCheck.objects.update_or_create(pk=1, defaults={"ciphertext": secrets.encrypt("turnout")})
+    versions.store_first()
+    sets.store_samples()
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """One at a time, on whichever host."""
+    if connection.vendor == "sqlite":
+        with (settings.DATA_DIR / "init.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+    else:
+        with preflight.connect_directly() as holder:
+            holder.execute("SELECT pg_advisory_lock(%s)", [_SETUP_LOCK])
+            yield
+
+
+def place() -> str:
+    if connection.vendor == "sqlite":
+        return str(settings.DATA_DIR)
+    return f"the PostgreSQL database {connection.settings_dict['NAME']}"
 
 
 @contextmanager

@@ -1,15 +1,18 @@
 """Django settings. Operators change them through TURNOUT_* environment variables (docs/operating.md)."""
 
 import os
+import ssl
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
+from django.core.exceptions import ImproperlyConfigured
 
 from accounts.settings import *  # noqa: F403
-from accounts.settings import PUBLIC_URL
+from accounts.settings import OIDC_ISSUER, PUBLIC_URL
 from api.settings import *  # noqa: F403
+from core.environment import read_choice, read_url
 from core.keyfile import read_or_create
 from frontend.settings import *  # noqa: F403
 
@@ -26,6 +29,7 @@ DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 BROKER_DIR = DATA_DIR / "broker"
 BROKER_DIR.mkdir(exist_ok=True)
 
+SECRET_KEY_IS_GIVEN = bool(os.environ.get("TURNOUT_SECRET_KEY"))
 SECRET_KEY = os.environ.get("TURNOUT_SECRET_KEY") or read_or_create(DATA_DIR / "secret-key")
 # Variables that `${env:NAME}` may read, besides those that end in _API_KEY.
 READABLE_ENV = _listed("TURNOUT_READABLE_ENV")
@@ -35,6 +39,12 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("TURNOUT_ALLOWED_HO
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [urlsplit(PUBLIC_URL)._replace(path="").geturl()]
+if PUBLIC_URL.startswith("https:"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 86400
+    # HSTS for subdomains and its preload list are for the domain's owner to choose. The redirect to HTTPS
+    # is the proxy's: here it would loop behind a proxy that is not named in TURNOUT_TRUSTED_PROXIES.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021", "security.W008"]
 ROOT_URLCONF = "config.urls"
 ASGI_APPLICATION = "config.asgi.application"
 TIME_ZONE = "UTC"
@@ -53,6 +63,8 @@ INSTALLED_APPS = [
     "core",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    *(["allauth.socialaccount.providers.openid_connect"] if OIDC_ISSUER else []),
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -97,8 +109,18 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 
-if DATABASE_URL := os.environ.get("TURNOUT_DATABASE_URL", ""):
+if DATABASE_URL := read_url("TURNOUT_DATABASE_URL", "postgres", "postgresql"):
     DATABASES = {"default": dj_database_url.parse(DATABASE_URL, conn_health_checks=True)}
+    if not DATABASES["default"]["NAME"]:
+        raise ImproperlyConfigured("TURNOUT_DATABASE_URL must end in the name of a database.")
+    # Sign-in needs the database anyway, so its throttles hold while Redis is down.
+    CACHES = {
+        "default": {
+            "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+            "LOCATION": "turnout_cache",
+            "OPTIONS": {"MAX_ENTRIES": 50_000},
+        }
+    }
     _pool = {"min_size": 1, "max_size": 20, "timeout": 10, "reconnect_timeout": 5}
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": 5,
@@ -106,7 +128,7 @@ if DATABASE_URL := os.environ.get("TURNOUT_DATABASE_URL", ""):
         "pool": _pool,
     }
 
-if REDIS_URL := os.environ.get("TURNOUT_REDIS_URL", ""):
+if REDIS_URL := read_url("TURNOUT_REDIS_URL", "redis", "rediss"):
     STORE = {"BACKEND": "core.redis_store.RedisStore", "ARGUMENTS": [REDIS_URL]}
     # The layer blocks for 5 s at a time, which is also the client's default time-out.
     _layer = {
@@ -114,15 +136,27 @@ if REDIS_URL := os.environ.get("TURNOUT_REDIS_URL", ""):
         "prefix": "turnout",
     }
     CHANNEL_LAYERS = {"default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": _layer}}
-    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
     CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT = REDIS_URL, None
     CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "turnout:"}
     CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+    if REDIS_URL.startswith("rediss:") and "ssl_cert_reqs" not in REDIS_URL:
+        # Celery would accept any certificate.
+        CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": os.environ.get("TURNOUT_LOG_LEVEL", "WARNING")},
+    "formatters": {"plain": {"()": "config.logs.Plain"}, "json": {"()": "config.logs.Json"}},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": read_choice("TURNOUT_LOG_FORMAT", "plain", "json"),
+        }
+    },
+    "root": {
+        "handlers": ["stderr"],
+        "level": read_choice("TURNOUT_LOG_LEVEL", "WARNING", "DEBUG", "INFO", "ERROR", "CRITICAL"),
+    },
+    # Below this level they quote addresses with their queries, cookies, tokens and WebSocket messages.
+    "loggers": {name: {"level": "WARNING"} for name in ("uvicorn", "websockets", "urllib3", "oauthlib")},
 }

@@ -1,6 +1,7 @@
 """The web process: its socket, and uvicorn's settings."""
 
 import errno
+import gc
 import ipaddress
 import os
 import resource
@@ -10,6 +11,7 @@ from contextlib import suppress
 
 from django.conf import settings
 
+from core import heartbeats
 from core.errors import Refused
 
 # How long answers under way may take to finish once the process is asked to stop.
@@ -89,6 +91,13 @@ def run(listener: socket.socket) -> None:
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
+    config.load()
+    # Requests make almost no cycles. By default the collector would run every few of them, and walk all
+    # that Django made at start-up.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000, 20, 50)
+    heartbeats.keep_noting(heartbeats.WEB)
     uvicorn.Server(config).run(sockets=[listener])
 
 

@@ -110,3 +110,20 @@ class Webhook(models.Model):
     format = models.CharField(max_length=10, choices=Format)
     # What the links in a message start with.
     portal_url = models.CharField(max_length=300)
+
+
+class KeyCheck(models.Model):
+    """One row, encrypted under the installation's secret key, by which a process knows that it has that key."""
+
+    ciphertext = models.TextField()
+
+
+class Heartbeat(models.Model):
+    """When a process last showed a sign of life. See `core.heartbeats`."""
+
+    role = models.CharField(max_length=10)
+    process = models.CharField(max_length=300)
+    at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["role", "process"], name="one_heartbeat")]

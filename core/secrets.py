@@ -16,10 +16,8 @@ REFERENCE = re.compile(r"\$\{(env|secret):([\w.-]{1,100})\}", re.ASCII)
 
 
 @cache
-def _cipher() -> Fernet:
-    return Fernet(
-        base64.urlsafe_b64encode(hashlib.sha256(b"secrets:" + settings.SECRET_KEY.encode()).digest())
-    )
+def cipher(secret_key: str) -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(b"secrets:" + secret_key.encode()).digest()))
 
 
 def encrypt(text: str) -> str:
@@ -31,12 +29,12 @@ def decrypt(ciphertext: str) -> str:
 
 
 def encrypt_bytes(data: bytes) -> str:
-    return _cipher().encrypt(data).decode()
+    return cipher(settings.SECRET_KEY).encrypt(data).decode()
 
 
 def decrypt_bytes(ciphertext: str) -> bytes:
     try:
-        return _cipher().decrypt(ciphertext)
+        return cipher(settings.SECRET_KEY).decrypt(ciphertext)
     except InvalidToken:
         raise Refused("it was encrypted under another secret key; enter it again") from None
 

@@ -79,3 +79,18 @@ class MemoryStore:
 
 def open_store() -> Store:
     return import_string(settings.STORE["BACKEND"])(*settings.STORE["ARGUMENTS"])
+
+
+def redis_fault() -> str:
+    """Why Redis cannot be used just now, or nothing if it can."""
+    from redis import Redis, RedisError
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
+    try:
+        patience = {"socket_timeout": 2, "socket_connect_timeout": 2, "retry": Retry(NoBackoff(), 0)}
+        with Redis.from_url(settings.REDIS_URL, **patience) as redis:
+            redis.ping()
+    except RedisError as error:
+        return str(error).rstrip(".")
+    return ""

@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from core import jobs, webhook
+from core import heartbeats, jobs, webhook
 from core.schedule import every
 
 
@@ -17,3 +17,8 @@ def requeue_expired_jobs() -> None:
 @every(15)
 def retry_notices() -> None:
     webhook.wake()
+
+
+@every(heartbeats.SECONDS)
+def note_that_the_queue_moves() -> None:
+    heartbeats.note(heartbeats.QUEUE)

@@ -196,3 +196,4 @@ class EmbeddedText(models.Model):
     # Of the embedder's identity and the text together.
     digest = models.CharField(primary_key=True, max_length=32)
     vector = models.BinaryField()
+    used_on = models.DateField(default=timezone.localdate, db_index=True)

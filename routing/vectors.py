@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from hashlib import blake2b
 
 import numpy as np
+from django.utils import timezone
 
 from routing.classification.classifier import Classifier
 from routing.configuration.credentials import key_for
@@ -22,6 +23,10 @@ def stored(embedder: Embedder) -> Callable[[Sequence[str]], np.ndarray]:
             blake2b(f"{embedder.identity}\n{text}".encode(), digest_size=16).hexdigest() for text in texts
         ]
         known = dict(EmbeddedText.objects.filter(digest__in=digests).values_list("digest", "vector"))
+        today = timezone.localdate()
+        # Asked first, since even an update of no rows would wait for SQLite's write lock.
+        if (unused := EmbeddedText.objects.filter(digest__in=known, used_on__lt=today)).exists():
+            unused.update(used_on=today)
         missing = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}
         if missing:
             vectors = embedder.embed(list(missing.values()))

@@ -36,6 +36,8 @@ class Migration(migrations.Migration):
                 ),
                 ("is_reviewer", models.BooleanField(default=False)),
                 ("is_active", models.BooleanField(default=True)),
+                ("sso_issuer", models.TextField(blank=True, default="")),
+                ("sso_subject", models.TextField(blank=True, default="")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
             options={

@@ -13,6 +13,35 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="KeyCheck",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("ciphertext", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("role", models.CharField(max_length=10)),
+                ("process", models.CharField(max_length=300)),
+                ("at", models.DateTimeField()),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("role", "process"), name="one_heartbeat")]
+            },
+        ),
+        migrations.CreateModel(
             name="Revision",
             fields=[
                 (

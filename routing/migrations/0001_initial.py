@@ -29,6 +29,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("digest", models.CharField(max_length=32, primary_key=True, serialize=False)),
                 ("vector", models.BinaryField()),
+                ("used_on", models.DateField(db_index=True, default=django.utils.timezone.localdate)),
             ],
         ),
         migrations.CreateModel(

@@ -19,6 +19,7 @@ import openai
 import pytest
 import uvicorn
 from django.conf import settings
+from django.core.cache import cache
 from django.utils.module_loading import autodiscover_modules
 from redis import Redis
 
@@ -154,8 +155,9 @@ class Installation(Gateway):
         if settings.REDIS_URL:
             with Redis.from_url(settings.REDIS_URL) as redis:
                 # All but the broker's keys, which a running worker needs.
-                for key in [*redis.scan_iter("turnout:*:*"), *redis.scan_iter(":1:*")]:
+                for key in redis.scan_iter("turnout:*:*"):
                     redis.delete(key)
+        cache.clear()
         self.sections = {}
         self.configure(**CLASSIFICATION)
         super().__init__(self.add_key("app"))

@@ -6,6 +6,7 @@ from config.commands import TurnoutCommand
 
 class Command(TurnoutCommand):
     help = "Run Celery beat, which starts the recurring work. An installation needs exactly one."
+    is_service = True
 
     def handle(self, *args: Any, **options: Any) -> None:
         run_beat()

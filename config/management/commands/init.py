@@ -1,15 +1,21 @@
+from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
-
 from config.commands import TurnoutCommand
-from config.installation import initialise
+from config.installation import initialise, place
 
 
 class Command(TurnoutCommand):
-    help = "Make or upgrade the installation in TURNOUT_DATA_DIR. It is safe to run again."
+    help = "Make or upgrade the installation. It is safe to run again."
     needs_database = False
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        initialise()
-        self.stdout.write(f"Turnout is set up in {settings.DATA_DIR}.")
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--new-secret-key",
+            action="store_true",
+            help="accept a changed secret key; stored provider keys must then be entered again",
+        )
+
+    def handle(self, *args: Any, new_secret_key: bool, **options: Any) -> None:
+        initialise(new_secret_key=new_secret_key)
+        self.stdout.write(f"Turnout is set up in {place()}.")

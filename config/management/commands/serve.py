@@ -7,6 +7,7 @@ from config.commands import TurnoutCommand
 
 class Command(TurnoutCommand):
     help = "Set up if need be, then run the gateway, the portal and the background work until Ctrl-C."
+    is_service = True
     needs_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:

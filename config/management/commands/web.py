@@ -10,6 +10,7 @@ from config.commands import TurnoutCommand
 
 class Command(TurnoutCommand):
     help = "Run the gateway, portal and admin API alone. Background jobs wait for `turnout worker`."
+    is_service = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         web.add_address_arguments(parser)

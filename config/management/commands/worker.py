@@ -7,6 +7,7 @@ from config.commands import TurnoutCommand
 
 class Command(TurnoutCommand):
     help = "Run a Celery worker for the background jobs."
+    is_service = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--threads", type=int, default=8, help="how many jobs run at once (default: 8)")

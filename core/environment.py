@@ -1,0 +1,28 @@
+"""Reading environment variables for the settings. A refusal names the variable, and never quotes an address."""
+
+import os
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
+
+
+def read_url(name: str, *schemes: str) -> str:
+    if not (url := os.environ.get(name, "").strip()):
+        return ""
+    if not url.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+        raise ImproperlyConfigured(f"{name} must start with {' or '.join(f'{one}://' for one in schemes)}")
+    try:
+        _ = urlsplit(url).port
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"{name} is not a valid address. In a password, write / as %2F, # as %23 and ? as %3F."
+        ) from None
+    return url
+
+
+def read_choice(name: str, default: str, *others: str) -> str:
+    choices = {choice.lower(): choice for choice in (default, *others)}
+    try:
+        return choices[(os.environ.get(name) or default).strip().lower()]
+    except KeyError:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices.values())}.") from None
