@@ -9,7 +9,8 @@ from accounts.models import AuditEntry
 from core import jobs
 from core.errors import Conflict
 from core.models import Job
-from feedback.models import Kind
+from evaluation import sets
+from feedback.models import Grading, Kind
 from routing.configuration import versions
 from routing.models import ConfigVersion
 from tests.support.installation import GREETING, PRIVATE, PRIVATE_ROUTE, PUZZLE, ROUTES, SNIPPET, TESTER
@@ -152,6 +153,15 @@ def test_the_judges_labels_count_at_its_weight():
     fell_back(near(PUZZLE, 6), kind=Kind.GRADED_LOW)
     run()
     assert changes()[0].evidence == 6 * 0.75
+
+
+def test_a_judge_that_never_agrees_with_the_team_is_ignored():
+    configure(JudgeAgreementPairs=1)
+    label(STRANGERS[:1], 3)
+    digest = sets.digest_of(STRANGERS[0])
+    Grading.objects.create(activity_id="a", model_tier=3, prompt_hash=digest, grade=1, is_low=True)
+    fell_back(near(PUZZLE, 6), kind=Kind.GRADED_LOW)
+    assert run()["labels"] == 1
 
 
 def test_the_teams_label_outranks_feedback_on_the_same_prompt():
