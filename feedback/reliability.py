@@ -10,6 +10,7 @@ from django.utils import timezone
 from accounts import audit
 from accounts.audit import Actor
 from core.errors import NotFound
+from core.notices import Kind, notify
 from feedback import exclusion, queries
 from feedback.exclusion import Work
 from feedback.models import Standing
@@ -110,6 +111,9 @@ def _store(
         audit.record(
             Actor.system("reliability"), "reliability.leave-out", work.model, route=work.route or None
         )
+        what = f"the route {work.route}" if work.route else "requests with tools"
+        text = f"The model {work.model} is left out of {what} for now: {tallies[work]}."
+        notify(Kind.MODEL_LEFT_OUT, f"{work} {now}", text, "/models#reliability")
 
 
 def _publish(now: datetime) -> None:

@@ -1,7 +1,9 @@
 """Importing a module here makes its jobs known to the workers."""
 
+from django.utils import timezone
+
 from core.schedule import every
-from graders import aligning, backlog, deletion, grouping, production
+from graders import aligning, backlog, deletion, grouping, production, watching
 from graders.capture import sweeping
 from graders.importing import uploads
 
@@ -11,3 +13,8 @@ __all__ = ["aligning", "deletion", "grouping", "production", "sweeping", "upload
 @every(2)
 def sweep_pending_verdicts() -> None:
     backlog.wake_all()
+
+
+@every(60)
+def watch_graders() -> None:
+    watching.watch(timezone.now().date())

@@ -17,7 +17,7 @@ LIVE_GROUP = "activity"
 
 _ERROR_LENGTH = 500
 _GROUPS = ("client", "model", "connector", "route")
-_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+_TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "lost_cache_tokens")
 _SUMMED = (*_TOKENS, "duration_ms", "cost")
 SUMS = ("requests", "failed", "estimated", "decisions", *_SUMMED)
 
@@ -75,7 +75,7 @@ def record(turn: Turn, now: float) -> None:
             usage.cache_write_tokens,
         )
         entry["output_tokens"], entry["usage_estimated"] = usage.output_tokens, usage.estimated
-        entry["cost"] = turn.cost
+        entry["cost"], entry["lost_cache_tokens"] = turn.cost, turn.lost_cache_tokens
         details["prices"] = {
             "input": prices.input,
             "output": prices.output,

@@ -42,6 +42,7 @@ class Answered(NamedTuple):
     capabilities: tuple[str, ...]
     model: str
     model_tier: int
+    input_tokens: int = 0
 
 
 class Warm(NamedTuple):

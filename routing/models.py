@@ -109,6 +109,8 @@ class Activity(models.Model):
     cache_read_tokens = models.BigIntegerField(default=0)
     cache_write_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
+    # Input that was not read from a cache, and would have been if one caching model served every turn.
+    lost_cache_tokens = models.BigIntegerField(default=0)
     usage_estimated = models.BooleanField(default=False)
     cost = models.FloatField(default=0)
 
@@ -157,6 +159,7 @@ class UsageTotal(models.Model):
     cache_read_tokens = models.BigIntegerField(default=0)
     cache_write_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
+    lost_cache_tokens = models.BigIntegerField(default=0)
     duration_ms = models.BigIntegerField(default=0)
     cost = models.FloatField(default=0)
 

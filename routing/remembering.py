@@ -35,6 +35,7 @@ async def remember(turn: Turn, offer: Offer, outcome: Outcome, store: Store, now
             model=offer.name,
             model_tier=offer.tier,
         )
+    last = last._replace(input_tokens=outcome.usage.prompt_tokens)
     warm = _warm(turn, offer, outcome, now)
     state = Conversation(turn.floor, last, warm).as_json()
     if warm:

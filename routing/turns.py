@@ -17,6 +17,9 @@ from routing.runtime import Runtime
 from routing.selection import Ranking
 from routing.steering import Captured
 
+# Providers cache no shorter prompt.
+_SMALLEST_CACHED = 1024
+
 
 @dataclass(frozen=True, slots=True)
 class Client:
@@ -94,6 +97,19 @@ class Turn:
     def task_id(self) -> str:
         """The id of the turn that a person started, which for tool results is an earlier one."""
         return self.previous.id if self.previous and self.is_tool_result else self.id
+
+    @property
+    def lost_cache_tokens(self) -> int:
+        """The part of the previous turn's input that went uncached through a change of model, or one with no cache."""
+        previous, offer = self.previous, self.offer
+        if not (previous and offer and self.outcome) or previous.input_tokens < _SMALLEST_CACHED:
+            return 0
+        lifetime = self.runtime.config.middleware.conversation.cache_lifetime.total_seconds()
+        is_warm = self.conversation.warm is not None or self.began - previous.at <= lifetime
+        if not is_warm or (previous.model == offer.name and offer.prices.cache_read < offer.prices.input):
+            return 0
+        usage = self.outcome.usage
+        return max(0, min(previous.input_tokens, usage.prompt_tokens) - usage.cache_read_tokens)
 
     @property
     def _got_first_choice(self) -> bool:

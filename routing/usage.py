@@ -12,7 +12,6 @@ from django.utils import timezone
 from core import tables
 from core.errors import Invalid
 from routing.activity import SUMS
-from routing.configuration.document import Configuration, Model
 from routing.models import UsageTotal
 from routing.pricing import Prices
 
@@ -79,6 +78,7 @@ class Totals:
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     output_tokens: int = 0
+    lost_cache_tokens: int = 0
     duration_ms: int = 0
     cost: float = 0
 
@@ -101,19 +101,6 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Saving:
-    """What was spent, against sending the same tokens to the strongest model at today's prices."""
-
-    model: str
-    baseline: float
-    amount: float
-
-    @property
-    def share(self) -> float:
-        return self.amount / self.baseline
-
-
-@dataclass(frozen=True)
 class Usage:
     # By model, route and key, in the order of `DIMENSIONS`.
     cells: Mapping[tuple[str, ...], Totals]
@@ -129,22 +116,6 @@ class Usage:
             groups[public_name(dimension, names[place])].append(totals)
         sums = [(name, Totals.of(parts)) for name, parts in groups.items()]
         return dict(sorted(sums, key=lambda item: (-item[1].cost, -item[1].requests, item[0])))
-
-    def saving(self, config: Configuration) -> Saving | None:
-        """Turnout's own calls count as spend, but not toward the baseline: without it they would not be made."""
-        if not (model := _strongest(config)):
-            return None
-        by_key = self.by("key")
-        clients = Totals.of(totals for key, totals in by_key.items() if not key.startswith("("))
-        baseline = clients.cost_at(Prices.of(model))
-        spent = sum(totals.cost for totals in by_key.values())
-        return Saving(model.name, baseline, baseline - spent) if baseline else None
-
-
-def _strongest(config: Configuration) -> Model | None:
-    """The cheapest of the highest tier, so that the saving is not flattered."""
-    enabled = [model for model in config.models if model.enabled]
-    return min(enabled, key=lambda model: (-model.tier, Prices.of(model).typical_turn()), default=None)
 
 
 @dataclass(frozen=True)

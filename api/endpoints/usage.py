@@ -9,17 +9,20 @@ from api.base import Endpoint, operation
 from api.serializers import Serializer, serializer_for
 from core.downloads import Download
 from feedback import queries
-from routing import activity
+from routing import activity, savings
 from routing.configuration import versions
-from routing.usage import DIMENSIONS, PERIODS, Saving, Selection, Totals
+from routing.usage import DIMENSIONS, PERIODS, Selection, Totals
 
 TotalsSerializer: Any = serializer_for(Totals)
 
 
-class UsageFilterSerializer(Serializer):
+class PeriodSerializer(Serializer):
     period = serializers.ChoiceField(list(PERIODS), required=False, help_text="The default is 30d.")
     start = serializers.DateField(required=False, help_text="The first day (UTC), in place of `period`.")
     end = serializers.DateField(required=False, help_text="The last day. The default is today.")
+
+
+class UsageFilterSerializer(PeriodSerializer):
     model = serializers.CharField(required=False)
     route = serializers.CharField(required=False)
     key = serializers.CharField(required=False)
@@ -45,7 +48,7 @@ class ShareSerializer(Serializer):
 class UsageSerializer(TotalsSerializer):
     since = serializers.DateTimeField()
     until = serializers.DateTimeField()
-    saving = serializer_for(Saving)(allow_null=True)
+    saving = serializer_for(savings.Saving)(allow_null=True)
     by_model = NamedTotalsSerializer(many=True)
     by_route = NamedTotalsSerializer(many=True)
     by_key = NamedTotalsSerializer(many=True)
@@ -78,7 +81,7 @@ class Usage(Endpoint):
         report = _figures(usage.total) | {
             "since": selection.period.start,
             "until": selection.period.end,
-            "saving": usage.saving(versions.current().config),
+            "saving": savings.estimate(usage, versions.current().config).against_top,
         }
         for dimension in DIMENSIONS:
             named = usage.by(dimension).items()

@@ -22,7 +22,7 @@ from benchmarks.gateway.workloads import CHAT, Workload, read_prompts, workloads
 from config.web import raise_open_file_limit
 
 GATEWAYS = {gateway.name: gateway for gateway in (Turnout, BareRelay, LiteLLM, Portkey)}
-ROWS = [*(workload.name for workload in workloads([])), "memory", "open"]
+ROWS = [*(workload.name for workload in workloads([])), "captured", "memory", "open"]
 
 
 def _some_of(choices: Sequence[str]) -> Callable[[str], list[str]]:
@@ -90,6 +90,10 @@ async def _row(
 
 async def _endurance(report: Report, turnout: Turnout, stub: Stub, options: argparse.Namespace) -> None:
     named = {workload.name: workload for workload in workloads([])}
+    for name in ("tool", "stream", "agent") if "captured" in options.rows else ():
+        _say(f"captured: {name}")
+        cost = await measures.capture_cost(turnout, named[name], options.connections, options.seconds)
+        report.add_capture(named[name], cost)
     if "memory" in options.rows:
         _say(f"memory: {options.requests:,} requests")
         mix = [named["named"], named["tool"], named["repeated"]] * 33 + [named["short"]]

@@ -1,7 +1,8 @@
-"""The three things measured: a row's speed, memory over many requests, and many streams open at once."""
+"""What is measured: a row's speed, the cost of capture, memory over many requests, and many streams open at once."""
 
 import asyncio
 import itertools
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from dataclasses import dataclass
 from benchmarks.gateway.load import Connection, WrongReply, drive, finish
 from benchmarks.gateway.process import CannotRun, Gateway
 from benchmarks.gateway.stub import WORDS, Stub
+from benchmarks.gateway.turnout import Turnout
 from benchmarks.gateway.workloads import Workload
 
 LOCKSTEP_CHUNKS = 5
 MEMORY_SAMPLES = 10
+CAPTURE_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,28 @@ async def speed(gateway: Gateway, workload: Workload, connections: int, seconds:
     if not loaded.latencies:
         raise CannotRun("The prompts ran out during the warm-up. Give more of them, or fewer --seconds.")
     return Speed(loaded.rate, alone.median * 1000, cpu / len(loaded.latencies) * 1000, loaded.own_load > 0.9)
+
+
+async def capture_cost(turnout: Turnout, workload: Workload, connections: int, seconds: float) -> float:
+    """The share of throughput that a captured key loses. The keys take turns, since the machine's speed drifts."""
+    await turnout.prepare(workload)
+    sending = (turnout.target, workload.path, workload.bodies(turnout.model(workload)), workload.check)
+    plain = turnout.headers["Authorization"]
+
+    async def cpu_each(authorization: str) -> float:
+        turnout.headers["Authorization"] = authorization
+        before = turnout.cpu_seconds()
+        run = await drive(*sending, connections, seconds / CAPTURE_ROUNDS)
+        # Handing over and storing go on after the last reply.
+        await asyncio.sleep(0.6)
+        return (turnout.cpu_seconds() - before) / len(run.latencies)
+
+    await cpu_each(plain)
+    captured = [
+        (await cpu_each(f"Bearer {turnout.captured_key}"), await cpu_each(plain))
+        for _ in range(CAPTURE_ROUNDS)
+    ]
+    return statistics.median(1 - without / with_capture for with_capture, without in captured)
 
 
 async def memory(gateway: Gateway, mix: Sequence[Workload], connections: int, requests: int) -> list[float]:

@@ -9,6 +9,7 @@ from benchmarks.gateway.workloads import Workload
 MOST_MEGABYTES = 300
 # Memory is flat if the second half of the requests adds no more than this share.
 MOST_GROWTH = 0.03
+MOST_CAPTURE_COST = 0.15
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Report:
             measured = f"all whole, slowest round {result.slowest_round_ms:.0f} ms, {result.megabytes:.0f} MB"
         target = "none dropped, no chunk held back"
         self.checks.append(Verdict(f"{count:,} open streams", measured, target, not isinstance(result, str)))
+
+    def add_capture(self, workload: Workload, cost: float) -> None:
+        measured, target = f"costs {cost:.0%} of throughput", f"under {MOST_CAPTURE_COST:.0%}"
+        self.checks.append(Verdict(f"Captured: {workload.title}", measured, target, cost < MOST_CAPTURE_COST))
 
     def add_records(self, records: int, requests: int) -> None:
         self.checks.append(

@@ -16,6 +16,12 @@ from benchmarks.gateway.workloads import NAMED_MODEL, Workload
 # What the download of the embedding model may need.
 _HUB_VARIABLES = ("HF_HUB_", "HF_ENDPOINT", "SSL_CERT_")
 _COUNT_RECORDS = "from routing.models import Activity; print(Activity.objects.count())"
+_CAPTURE = """
+from accounts.audit import Actor
+from graders import agents
+from graders.capture import keys
+keys.start(Actor.command_line(), agents.create_agent(Actor.command_line(), "bench"), "captured")
+"""
 _COMMAND = (sys.executable, ROOT / "manage.py")
 
 
@@ -34,6 +40,8 @@ class Turnout(Gateway):
         self.environment["TURNOUT_DATA_DIR"] = str(self.folder / "data")
         self._command("init")
         self.headers["Authorization"] = f"Bearer {self._command('key', 'add', 'bench')}"
+        self.captured_key = self._command("key", "add", "captured")
+        self._command("shell", "--verbosity=0", "--command", _CAPTURE)
         self._document = json.loads(self._command("config", "export"))
         self._document |= {
             "Connectors": [{"Name": "stub", "BaseUrl": self.stub_url, "ApiKey": "stub"}],
@@ -50,7 +58,7 @@ class Turnout(Gateway):
                 }
                 for tier, name in enumerate([NAMED_MODEL, "medium", "large", "largest"], start=1)
             ],
-            "Budgets": [{"Scope": "Key", "Name": "bench", "Money": 1_000_000}],
+            "Budgets": [{"Scope": "Key", "Name": key, "Money": 1_000_000} for key in ("bench", "captured")],
         }
         self._apply(keep_local_only=True)
         return [*_COMMAND, "web", f"--port={self.port}"]

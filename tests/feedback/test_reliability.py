@@ -58,6 +58,9 @@ def test_a_model_that_keeps_failing_is_skipped_for_that_work_until_offered_again
     [row] = owner_api.get("/api/reliability").json()["results"]
     assert (row["model"], row["route"], row["turns"], row["share"]) == ("t2", "snippets", 10, 0.4)
     assert row["excludedSince"] < row["excludedUntil"]
+    tasks.review_reliability()
+    [notice] = owner_api.get("/api/notices").json()["results"]
+    assert notice["text"].startswith("The model t2 is left out of the route snippets")
 
     owner_client.post("/reliability/reset", {"model": "t2", "route": "snippets"})
     assert served_by(installation.chat(f"{SNIPPET} c")) == "t2"

@@ -10,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from accounts.access import Rule
+from evaluation import what_if
 from frontend.pages.configuration.base import ConfigView
 from frontend.views import Action, Page
 from routing.configuration import drafts, versions
@@ -89,7 +90,7 @@ class Draft(Page):
         if not drafts.exists():
             return {}
         review = drafts.review()
-        return {"review": review, "changes": unified(review.diff)}
+        return {"review": review, "changes": unified(review.diff), "job": what_if.latest_job()}
 
 
 class ApplyDraft(Action):
@@ -100,6 +101,14 @@ class ApplyDraft(Action):
         note = posted.get("note", "").strip() or "Apply the draft"
         version = drafts.apply(self.actor, source="portal", note=note, revision=posted.get("revision"))
         return self.redirect("history", message=f"Applied as version {version.number}.")
+
+
+class ReplayDraft(Action):
+    access = Rule.MANAGE
+
+    def perform(self) -> str:
+        what_if.start(self.actor)
+        return ""
 
 
 class DiscardDraft(Action):
@@ -116,5 +125,6 @@ urlpatterns = [
     path("changes/<int:number>/rollback", RollBack.as_view(), name="config-rollback"),
     path("changes/draft", Draft.as_view(), name="draft"),
     path("changes/draft/apply", ApplyDraft.as_view(), name="draft-apply"),
+    path("changes/draft/what-if", ReplayDraft.as_view(), name="draft-what-if"),
     path("changes/draft/discard", DiscardDraft.as_view(), name="draft-discard"),
 ]

@@ -9,13 +9,15 @@ from feedback import queries, reliability
 from frontend.pages.traffic import charts
 from frontend.pages.traffic.links import to_activity
 from frontend.pages.traffic.rows import rows
-from routing import activity
+from graders.fail_rates import fail_rates
+from routing import activity, savings
 from routing.configuration import versions
 from routing.searching import Search
 from routing.usage import DEFAULT_PERIOD, PERIODS, Period, Selection
 
 MODELS_SHOWN = 7
 RECENT_SHOWN = 8
+AGENTS_SHOWN = 3
 
 
 def summary(request: HttpRequest) -> dict[str, Any]:
@@ -27,10 +29,15 @@ def summary(request: HttpRequest) -> dict[str, Any]:
         return {"total": total, "has_models": bool(tiers), "address": request.build_absolute_uri("/v1")}
     busiest = sorted(usage.by("model").items(), key=lambda item: -item[1].requests)[:MODELS_SHOWN]
     measure = "cost" if total.cost else "requests"
+    saved = savings.estimate(usage, config)
+    baselines = [("top model", saved.against_top), ("mid-priced", saved.against_middle)]
     return {
         "period": PERIODS[DEFAULT_PERIOD],
         "total": total,
-        "saving": usage.saving(config),
+        "saving": saved.against_top,
+        "savings": saved,
+        "baselines": [(label, saving) for label, saving in baselines if saving],
+        "fail_rates": fail_rates(selection.period, AGENTS_SHOWN),
         "feedback": queries.shares(selection, usage).total,
         "requests_url": to_activity(selection),
         "measure": measure,

@@ -6,7 +6,7 @@ from frontend.pages.traffic import charts
 from frontend.pages.traffic.filters import MEASURES, UsageFilters
 from frontend.pages.traffic.links import to_activity
 from frontend.views import Page
-from routing import activity
+from routing import activity, savings
 from routing.configuration import versions
 from routing.usage import DEFAULT_PERIOD, DIMENSIONS, PERIODS, Selection
 
@@ -46,7 +46,7 @@ class UsageReport(Page):
             "dimensions": DIMENSIONS,
             "by": by,
             "total": total,
-            "saving": usage.saving(config),
+            "saving": savings.estimate(usage, config).against_top,
             "requests_url": to_activity(selection),
             "figure": charts.over_time(selection, by, measure),
             "tables": [linked(dimension, usage.by(dimension)) for dimension in DIMENSIONS],
