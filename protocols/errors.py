@@ -69,6 +69,9 @@ _KIND_OF_NAME = {
     "rate_limit_exceeded": ErrorKind.RATE_LIMIT,
     "insufficient_quota": ErrorKind.RATE_LIMIT,
     "timeout_error": ErrorKind.TIMEOUT,
+    # vLLM, llama.cpp and OpenRouter give the status that the error would have had as its code.
+    "400": ErrorKind.INVALID,
+    "429": ErrorKind.RATE_LIMIT,
 }
 
 # Only OpenAI and llama.cpp give an overflow a code. The others say it in words, and nowhere else.

@@ -17,6 +17,11 @@ from protocols.wire import ANTHROPIC_VERSION, Protocol
 __all__ = ["Exchange", "Outcome", "StopReason", "Target", "Usage"]
 
 LARGEST_STREAM = 256 * 2**20
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+def _cut_short() -> ApiError:
+    return ApiError(ErrorKind.PROVIDER, "The provider's stream ended before the answer was complete.")
 
 
 class Exchange:
@@ -26,7 +31,7 @@ class Exchange:
     """
 
     def __init__(self, request: ClientRequest, target: Target) -> None:
-        self._protocol = target.protocol
+        self._request, self._target = request, target
         provider = DIALECTS[target.protocol]
         survey = request.survey
         fitting = Fitting(
@@ -55,6 +60,11 @@ class Exchange:
         for name in sorted(target.unsupported_parameters):
             fitting.remove(document, name)
         self.body = orjson.dumps(document)
+        # The limit that the provider is really given, which may not be the client's.
+        self.output_limit: int | None = None
+        for name in _LIMIT_FIELDS:
+            if type(document.get(name)) is int:
+                self.output_limit = document[name]
         self.dropped = fitting.dropped
         self.cache_seconds = fitting.cache_seconds
         # Whether the client has been given the event that ends its stream.
@@ -66,9 +76,35 @@ class Exchange:
     def reply(self, body: bytes) -> bytes:
         """The client's reply, given the provider's unstreamed one."""
         try:
+            if body.startswith((b"data:", b"event:")):
+                return self._gather(body)
             return self._relay.whole(body)
         except UNREADABLE as error:
             raise unreadable() from error
+
+    def _gather(self, stream: bytes) -> bytes:
+        """Some servers stream whether or not they are asked to."""
+        relay = self._translate()
+        relay.feed(self._splitter.split(stream + b"\n\n"))
+        if relay.reply.stop is None:
+            raise _cut_short()
+        relay.reader.finish()
+        return relay.gathered()
+
+    def _stream_whole(self, body: bytes) -> bytes:
+        """Others never do."""
+        relay = self._translate()
+        try:
+            relay.stream_whole(body)
+        except UNREADABLE:
+            raise read_provider_error(self._target.protocol, 200, body) from None
+        self.done = True
+        return relay.take()
+
+    def _translate(self) -> TranslatingRelay:
+        if not isinstance(self._relay, TranslatingRelay):
+            self._relay = TranslatingRelay(self._request, self._target, [])
+        return self._relay
 
     def feed(self, data: bytes) -> bytes:
         """The client's next whole events, given the provider's next bytes.
@@ -101,14 +137,16 @@ class Exchange:
         """The client's last events, once the provider has closed its stream. Raises if that came too soon."""
         rest = self._splitter.rest()
         if rest.startswith(b"{") and not self.done:
-            raise read_provider_error(self._protocol, 200, rest)
+            if self._relay.has_sent:
+                raise read_provider_error(self._target.protocol, 200, rest)
+            return self._stream_whole(rest)
         written = self.feed(rest + b"\n\n")
         if self._error:
             raise self._error
         if self.done:
             return written
         if self._relay.reply.stop is None:
-            raise ApiError(ErrorKind.PROVIDER, "The provider's stream ended before the answer was complete.")
+            raise _cut_short()
         self._relay.finish()
         self.done = True
         return written + self._relay.take()
@@ -144,6 +182,7 @@ class Exchange:
             malformed_tool_calls=malformed,
             has_text=reply.has_text,
             empty=reply.finished and not said_something,
+            response_id=reply.response_id if self._request.protocol is Protocol.RESPONSES else "",
         )
 
     def answer(self) -> Message:

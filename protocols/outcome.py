@@ -38,6 +38,8 @@ class Outcome:
     malformed_tool_calls: bool
     has_text: bool
     empty: bool
+    # What a Responses client may give as `previous_response_id`.
+    response_id: str = ""
 
 
 def tokens(counts: Any, name: str) -> int:

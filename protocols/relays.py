@@ -99,7 +99,14 @@ class TranslatingRelay(Relay):
 
     def whole(self, body: bytes) -> bytes:
         self.reader.read_whole(orjson.loads(body))
+        return self.gathered()
+
+    def gathered(self) -> bytes:
         return orjson.dumps(self._writer.whole(self.usage()))
+
+    def stream_whole(self, body: bytes) -> None:
+        self.reader.read_whole(orjson.loads(body))
+        self._writer.finish(self.usage())
 
     def feed(self, events: list[bytes]) -> None:
         for event in events:

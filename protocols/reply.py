@@ -40,6 +40,8 @@ class Reply:
     def __init__(self, origin: Protocol, model: str, tools: list[Tool] | None = None) -> None:
         self.origin = origin
         self.model = model
+        # The id by which a Responses client knows this answer.
+        self.response_id = ""
         self.writer: Writer | None = None
         self.drafts: list[Draft] = []
         self.has_text = False

@@ -10,8 +10,11 @@ from protocols.errors import invalid
 from protocols.messages import Message
 from protocols.outcome import BYTES_PER_TOKEN
 from protocols.prompt import Prompt
-from protocols.shapes import maybe, need, read_object
+from protocols.shapes import maybe, need, read_measured_object
 from protocols.wire import Json, Protocol
+
+# In bytes. Work on a larger request goes to a thread, or it would stall everyone's streams.
+LARGE_REQUEST = 2**20
 
 _IMAGE_TOKENS = 1500
 _MOST_IMAGE_TOKENS = 6000
@@ -27,7 +30,7 @@ _MOST_CHARACTERS_COUNTED = 200_000
 
 def read_request(protocol: Protocol, body: bytes, headers: Mapping[str, str]) -> "ClientRequest":
     """Raises ApiError, naming the place, for anything malformed. Header names are in lower case."""
-    return ClientRequest(protocol, read_object(body), len(body), headers)
+    return ClientRequest(protocol, *read_measured_object(body), headers)
 
 
 class ClientRequest:
@@ -46,6 +49,8 @@ class ClientRequest:
         self.has_earlier_answer = survey.answers > 0
         self.tool_result_ids = survey.result_ids
         self.is_tool_result = bool(survey.result_ids)
+        self.stored_history = survey.stored_history
+        self.is_large = size > LARGE_REQUEST
         self.tool_error_turns = survey.failed_turns
         self.user_texts = self._read_user_texts()
         self._text_bytes = size - survey.encoded_bytes - survey.document_bytes

@@ -22,6 +22,11 @@ _NAMES: dict[Any, str] = {
 
 
 def read_object(body: bytes) -> Json:
+    return read_measured_object(body)[0]
+
+
+def read_measured_object(body: bytes) -> tuple[Json, int]:
+    """Also gives its size in plain UTF-8: some clients spell each letter outside ASCII in six bytes."""
     try:
         document = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -31,22 +36,24 @@ def read_object(body: bytes) -> Json:
         raise ApiError(ErrorKind.INVALID, problem) from None
     if type(document) is not dict:
         raise ApiError(ErrorKind.INVALID, "The request body must be a JSON object.")
-    nestable = len(body) > 4096 or body.count(b"[") + body.count(b"{") > MOST_LEVELS
-    if nestable and _may_be_too_deep(document) and _is_too_deep(document):
+    if len(body) <= 4096 and body.count(b"[") + body.count(b"{") <= MOST_LEVELS and b"\\u" not in body:
+        return document, len(body)
+    size = _size_if_shallow(document)
+    if size is None and _is_too_deep(document):
         raise _too_deep()
-    return document
+    return document, size or len(body)
 
 
-def _may_be_too_deep(document: Json) -> bool:
+def _size_if_shallow(document: Json) -> int | None:
     """Borrows the serialiser's own depth limit, which is many times faster than a walk in Python."""
+    padding = _ORJSON_WRITES_LEVELS - MOST_LEVELS + 1
     padded: Any = document
-    for _ in range(_ORJSON_WRITES_LEVELS - MOST_LEVELS + 1):
+    for _ in range(padding):
         padded = [padded]
     try:
-        orjson.dumps(padded)
+        return len(orjson.dumps(padded)) - 2 * padding
     except orjson.JSONEncodeError:
-        return True
-    return False
+        return None
 
 
 def _is_too_deep(document: Json) -> bool:

@@ -30,7 +30,11 @@ class Survey:
     # How many of `user_slots` came before the newest tool result.
     slots_before_results: int = 0
     error_turns: int = 0
+    # The newest image or document, or its address.
+    newest_attachment: str = ""
     cache_ttls: list[str] = field(default_factory=list)
+    # The id under which a provider keeps the earlier turns, if the request does not carry them.
+    stored_history: str = ""
     has_late_system: bool = False
     # The history holds something from another provider that one of this protocol would refuse.
     needs_repair: bool = False
@@ -72,10 +76,12 @@ class Survey:
 
     def add_image(self, data: str | None) -> None:
         self.images += 1
+        self.newest_attachment = data or ""
         self.encoded_bytes += len(data or "")
 
     def add_document(self, data: str | None) -> None:
         self.documents += 1
+        self.newest_attachment = data or ""
         self.document_bytes += len(data or "")
 
     @property

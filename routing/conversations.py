@@ -1,5 +1,6 @@
 """Routing by the conversation: its key, its floor, and what is remembered between turns. No text is kept."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
@@ -80,6 +81,10 @@ def fingerprint(*parts: str) -> str:
 
 def key(client: str, session: str, system_text: str, first_typed: str) -> str:
     return fingerprint(client, session, "" if session else system_text, first_typed)
+
+
+def calls_key(conversation: str, call_ids: Sequence[str]) -> str:
+    return f"{conversation[:200]}:{min(call_ids)[:200]}"
 
 
 def is_short(text: str, settings: ConversationSettings) -> bool:

@@ -77,10 +77,14 @@ class Dispatcher:
 
     async def _prepare(self, turn: Turn, request: ClientRequest, offer: Offer) -> Exchange:
         target = turn.runtime.lines[offer.name].target
-        exchange = Exchange(request, target)
+        exchange = (
+            await asyncio.to_thread(Exchange, request, target)
+            if request.is_large
+            else Exchange(request, target)
+        )
         if turn.runtime.config.budgets:
-            limits = [limit for limit in (request.max_output_tokens, target.max_output_tokens) if limit]
-            output = min(limits, default=offer.context_window or _UNLIMITED_OUTPUT) * request.choices
+            unlimited = offer.context_window or max(_UNLIMITED_OUTPUT, request.max_output_tokens or 0)
+            output = (exchange.output_limit or target.max_output_tokens or unlimited) * request.choices
             prices, most_input = offer.prices, request.most_input_tokens
             cost = max(prices.cost(most_input, output), prices.cost(0, output, written=most_input))
             turn.hold = await self._ledger.hold(turn.client.name, offer, cost, most_input + output)
@@ -191,7 +195,7 @@ def _summed_up(errors: list[ApiError]) -> ApiError:
     outages = [error for error in errors if isinstance(error, Outage)]
     if not outages:
         return next((error for error in errors if error.kind is ErrorKind.CONTEXT_OVERFLOW), errors[0])
-    message = " ".join(error.message for error in outages)
+    message = " ".join(dict.fromkeys(error.message for error in outages))
     if all(error.kind is ErrorKind.RATE_LIMIT for error in outages):
         waits = [COOLDOWN_SECONDS if error.retry_after is None else error.retry_after for error in outages]
         return ApiError(ErrorKind.RATE_LIMIT, message, retry_after=min(waits))

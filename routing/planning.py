@@ -32,9 +32,8 @@ async def decide(
     turn.session = session = next((headers[name] for name in settings.session_header if name in headers), "")
     turn.prompt, turn.prompt_hash = typed.newest, conversations.fingerprint(typed.newest)
     turn.conversation_key = conversations.key(turn.client.name, session, request.system_text, typed.first)
-    local_only = await is_local_only(turn, request, typed, session, marks)
-
     reason = _choose(turn, request, typed, headers)
+    local_only = await is_local_only(turn, request, typed, marks)
     if turn.choice.housekeeping:
         # A side task may open with the same words as the conversation, and must leave that one's state alone.
         turn.conversation_key = conversations.fingerprint(turn.conversation_key, "housekeeping")
@@ -93,12 +92,14 @@ async def _recall(turn: Turn, request: ClientRequest, store: Store) -> None:
 
     if request.is_tool_result:
         # Two conversations that opened alike share a key, but not the ids of their tool calls.
-        ids = request.tool_result_ids
-        if ids and (issuer := await store.get(TOOL_CALLS, f"{turn.conversation_key}:{min(ids)[:200]}")):
+        key = conversations.calls_key(
+            request.stored_history or turn.conversation_key, request.tool_result_ids
+        )
+        if issuer := await store.get(TOOL_CALLS, key):
             turn.previous = Answered(*issuer)
     elif (
         last
-        and last.prompt_hash == turn.prompt_hash
+        and last.prompt_hash == turn.asked_hash
         and turn.began - last.at <= config.retry_escalation.window.total_seconds()
         and (
             last.position == 0
@@ -170,7 +171,9 @@ def rank(turn: Turn, request: ClientRequest, decision: Decision, steering: Steer
         last = turn.conversation.last
         need.last_model, need.warm = last.model if last else None, turn.conversation.warm
     if decision.reason is Reason.SEMANTIC_MATCH and decision.route and choice == choices.AUTO:
-        need.preferred = runtime.routes[decision.route].preferred_model
+        # A retry must not go back to the preferred model whose answer it found wanting.
+        if not (turn.repeats and config.middleware.retry_escalation.enabled):
+            need.preferred = runtime.routes[decision.route].preferred_model
         trying = config.tuning.mode == "Apply" and config.tuning.model_trial_rate
         if trying and turn.first_turn and not turn.repeats and not request.is_tool_result:
             drawn = (t.model for t in steering.trials if t.route == decision.route and random() < t.share)

@@ -4,6 +4,7 @@ Clients resend history, and agents quote it to subagents and in requests for tit
 message is looked for inside every text of a request, ignoring letter case, spacing and punctuation.
 """
 
+import re
 import string
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,10 @@ SHORTEST_MESSAGE = 16
 
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _NOISE = bytes(code for code in range(128) if not chr(code).isalnum())
+_SPELLED_SPACE = re.compile(r"\\[nrt]")
+_SPELLED_OUT = re.compile(r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*+")
+# A Greek or Cyrillic letter takes two bytes, and says no more than a Latin one.
+_TWO_BYTE_LEADS = bytes(range(0xC2, 0xE0))
 _SLOT_SHIFT = 10
 _BLOCK = 2**18
 
@@ -33,8 +38,14 @@ Row = tuple[int, int | None, int | None]
 
 
 def _letters(text: str) -> bytes:
-    # A message quoted inside JSON has its line breaks spelled out.
-    return text.encode().replace(b"\\n", b"").translate(_LOWER, _NOISE)
+    if "\\" in text:
+        # A message quoted inside JSON has its line breaks spelled out, and maybe all that is not ASCII.
+        text = _SPELLED_OUT.sub(_character, _SPELLED_SPACE.sub("", text))
+    return (text if text.isascii() else text.casefold()).encode().translate(_LOWER, _NOISE)
+
+
+def _character(escapes: re.Match[str]) -> str:
+    return bytes.fromhex(escapes[0].replace("\\u", "")).decode("utf-16-be", "ignore")
 
 
 def _number(hasher: Any) -> int:
@@ -72,14 +83,14 @@ class Marks:
 
     def mark_message(self, text: str, shortest: int = SHORTEST_MESSAGE) -> None:
         letters = _letters(text)
-        if len(letters) >= shortest:
+        if len(letters.translate(None, _TWO_BYTE_LEADS)) >= shortest:
             opening = int(_openings(letters[:SHORTEST_MESSAGE])[0])
             self._add(_number(blake2b(letters, digest_size=8)), opening, len(letters))
 
     def quoted_in(self, texts: Iterable[str]) -> bool:
         if not self._lengths:
             return False
-        letters = _letters("".join(texts))
+        letters = b"".join(map(_letters, texts))
         # Text that repeats an opening endlessly would take quadratic time. Giving up errs on the side of privacy.
         effort = 100 * len(letters) + 10**6
         for start, lengths in self._possible_starts(letters):

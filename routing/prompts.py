@@ -43,14 +43,16 @@ class Typed:
     def _take_callouts(self, request: ClientRequest, names: Names) -> None:
         rewritten = {}
         for blocks in self._messages:
-            block = next((block for block in blocks if self._text([block])), None)
-            if block is None:
-                continue
-            typed = self._text([block])
-            self.newest_callout = callout = names.callout(typed)
-            if callout:
+            # Clients put notes of their own, and messages that got no answer, in blocks before the typed one.
+            filled = [(block, typed) for block in blocks if (typed := self._text([block]))]
+            if filled:
+                self.newest_callout = None
+            for block, typed in filled:
+                if not (callout := names.callout(typed)):
+                    continue
+                self.newest_callout = callout
                 self.callouts.append(callout)
-                self.with_callouts.append(self._text(blocks))
+                self.with_callouts.append(typed)
                 # An injected block before it may hold the same word.
                 start = block.rfind(typed) if typed in block else block.find(callout.spelling.strip())
                 before, after = block[:start], block[start + len(callout.spelling.strip()) :].lstrip()

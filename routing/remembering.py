@@ -8,7 +8,7 @@ from core import journal
 from core.store import Store
 from protocols.exchange import Outcome
 from routing.catalog import Offer
-from routing.conversations import CONVERSATIONS, TOOL_CALLS, Answered, Conversation, Warm
+from routing.conversations import CONVERSATIONS, TOOL_CALLS, Answered, Conversation, Warm, calls_key
 from routing.models import WarmConversation
 from routing.turns import Turn
 
@@ -25,7 +25,7 @@ async def remember(turn: Turn, offer: Offer, outcome: Outcome, store: Store, now
         last = Answered(
             id=turn.id,
             at=now,
-            prompt_hash=turn.prompt_hash,
+            prompt_hash=turn.asked_hash,
             position=request.answers,
             repeats=turn.repeats,
             by_router=turn.by_router,
@@ -43,8 +43,11 @@ async def remember(turn: Turn, offer: Offer, outcome: Outcome, store: Store, now
     seconds = max(turn.runtime.idle_seconds, warm.until - now if warm else 0)
     await store.set(CONVERSATIONS, turn.conversation_key, state, seconds)
     if outcome.tool_call_ids:
-        key = f"{turn.conversation_key}:{min(outcome.tool_call_ids)[:200]}"
-        await store.set(TOOL_CALLS, key, tuple(last), _TOOL_CALL_SECONDS)
+        # A client that leaves its history with the provider sends the results under one of the other two.
+        for name in filter(None, {turn.conversation_key, outcome.response_id, request.stored_history}):
+            await store.set(
+                TOOL_CALLS, calls_key(name, outcome.tool_call_ids), tuple(last), _TOOL_CALL_SECONDS
+            )
 
 
 def _warm(turn: Turn, offer: Offer, outcome: Outcome, now: float) -> Warm | None:

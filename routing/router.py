@@ -20,6 +20,7 @@ from routing.budgets import Ledger
 from routing.dispatch import Dispatcher, Write
 from routing.health import Health
 from routing.live import Live
+from routing.local_only import history_mark
 from routing.privacy import Marks
 from routing.turns import Client, Turn
 
@@ -150,6 +151,9 @@ class Router:
         self._recorded.append(turn.id)
 
         await self._ledger.settle(turn.hold, turn.cost, tokens)
+        if turn.outcome and turn.outcome.response_id and turn.decision and turn.decision.local_only:
+            self.marks.mark(history_mark(turn.outcome.response_id))
+            await self.marks.share(self.store)
         if turn.client.tokens_per_minute:
             await rate_limits.count_tokens(self.store, turn.client.name, tokens, now)
         if offer and turn.outcome and turn.decision and turn.conversation_key and turn.answered:

@@ -12,7 +12,7 @@ from routing.budgets import Hold
 from routing.catalog import Offer
 from routing.choices import AUTO, Choice
 from routing.classification.decision import Decision
-from routing.conversations import NEW, Answered, Conversation, Floor
+from routing.conversations import NEW, Answered, Conversation, Floor, fingerprint
 from routing.runtime import Runtime
 from routing.selection import Ranking
 from routing.steering import Captured
@@ -92,6 +92,12 @@ class Turn:
     @property
     def is_tool_result(self) -> bool:
         return bool(self.request and self.request.is_tool_result)
+
+    @property
+    def asked_hash(self) -> str:
+        """Like `prompt_hash`, but the same words about another picture or file are another question."""
+        attachment = self.request and self.request.survey.newest_attachment
+        return fingerprint(self.prompt_hash, attachment) if attachment else self.prompt_hash
 
     @property
     def task_id(self) -> str:

@@ -36,16 +36,18 @@ class MessagesReader(Reader):
     def read_event(self, event: Json) -> None:
         match event.get("type"):
             case "content_block_delta":
-                if draft := self._blocks[event["index"]]:
-                    delta = event["delta"]
+                index, delta = event.get("index", 0), event["delta"]
+                if index not in self._blocks and delta["type"] == "text_delta":
+                    self._blocks[index] = self.reply.begin("text")
+                if draft := self._blocks[index]:
                     if key := _PIECES.get(delta["type"]):
                         self.reply.extend(draft, delta[key])
                     elif delta["type"] == "signature_delta":
                         draft.state["signature"] = draft.state.get("signature", "") + delta["signature"]
             case "content_block_start":
-                self._blocks[event["index"]] = self._begin(event["content_block"])
+                self._blocks[event.get("index", 0)] = self._begin(event["content_block"])
             case "content_block_stop":
-                if draft := self._blocks[event["index"]]:
+                if draft := self._blocks.get(event.get("index", 0)):
                     self.reply.end(draft)
             case "message_start":
                 self._read_usage(event["message"].get("usage"))

@@ -103,7 +103,7 @@ def _attachment(block: Json, place: str, survey: Survey, call_ids: set[str]) -> 
         for name in {"base64": ("media_type", "data"), "url": ("url",)}.get(kind, ()):
             need(source, name, str, at)
         add = survey.add_image if block["type"] == "image" else survey.add_document
-        add(maybe(source, "data", str, at))
+        add(maybe(source, "data", str, at) or maybe(source, "url", str, at))
 
 
 def _note_marker(holder: Json, place: str, survey: Survey) -> None:

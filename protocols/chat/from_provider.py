@@ -104,12 +104,15 @@ class ChatReader(Reader):
     def _read_call(self, call: Json) -> None:
         function = call.get("function") or call.get("custom") or {}
         call_id, name, index = call.get("id"), function.get("name"), call.get("index")
-        draft = self._calls.get(index)
+        draft, is_new = self._calls.get(index), False
         # Some providers give every call the same index, or none.
-        if draft is None or (call_id and name and call_id != draft.id):
+        if draft is None or (name and (call_id != draft.id if call_id else _follows_whole(draft, function))):
             draft = self._calls[index] = self._begin_call(call_id, name)
+            is_new = True
         elif name and not draft.pieces and name != draft.name:
             draft.name += name
+        if is_new and not call_id:
+            call["id"], self._renumbered = draft.id, True
         if index != self._numbers[draft]:
             call["index"], self._renumbered = self._numbers[draft], True
         if extra := call.get("extra_content"):
@@ -136,6 +139,11 @@ class ChatReader(Reader):
 
     def mend_whole(self, document: Json) -> bool:
         mended = False
+        for call, draft in zip(
+            document["choices"][0]["message"].get("tool_calls") or (), self._numbers, strict=True
+        ):
+            if not call.get("id"):
+                call["id"], mended = draft.id, True
         for choice in document["choices"]:
             for call in choice["message"].get("tool_calls") or ():
                 if choice.get("finish_reason") in ("stop", None):
@@ -165,6 +173,14 @@ class ChatReader(Reader):
         filled = {"tool_calls": [{"index": index, "function": {"arguments": "{}"}} for index in empty]}
         before = event | {"choices": [choice | {"finish_reason": None}], "usage": None}
         return data_event(before) + data_event(event | {"choices": [choice | {"delta": filled}]})
+
+
+def _follows_whole(draft: Draft, function: Json) -> bool:
+    """Gemini has given its calls neither ids nor indexes. All that parts them is that each one is whole."""
+    arguments = function.get("arguments")
+    opens = type(arguments) is dict or str(arguments).startswith("{")
+    closed = bool(draft.pieces) and draft.pieces[-1].endswith("}")
+    return opens and closed and parse_arguments(draft.text) is not None
 
 
 def _joined(details: list[Json]) -> list[Json]:

@@ -40,18 +40,20 @@ class ResponsesReader(Reader):
     def read_event(self, event: Json) -> None:
         kind = event.get("type")
         if kind in _DELTAS:
-            index = event.get("output_index", 0)
+            index = self._index(event)
             if index not in self._items and kind == "response.output_text.delta":
                 self._items[index] = self.reply.begin("text")
             if draft := self._items[index]:
                 self.reply.extend(draft, event["delta"])
         elif kind == "response.output_item.added":
-            self._items[event.get("output_index", 0)] = self._begin(event["item"])
+            self._items[event.get("output_index", len(self._items))] = self._begin(event["item"])
         elif kind == "response.output_item.done":
-            self._end(event.get("output_index", len(self._items)), event["item"])
+            self._end(self._index(event), event["item"])
         elif kind == "response.reasoning_summary_part.added":
-            if (draft := self._items[event["output_index"]]) and draft.pieces:
+            if (draft := self._items[self._index(event)]) and draft.pieces:
                 self.reply.extend(draft, "\n\n")
+        elif kind == "response.created":
+            self._read_id(event.get("response") or {})
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
             response = event["response"]
             self._check(response | {"status": kind.removeprefix("response.")})
@@ -61,7 +63,18 @@ class ResponsesReader(Reader):
         elif kind == "error" or event.get("error"):
             raise reported_error(Protocol.RESPONSES, {"error": event.get("error") or event})
 
+    def _index(self, event: Json) -> int:
+        """Simple servers give no indexes, and send one item after another."""
+        if "output_index" in event:
+            return event["output_index"]
+        last = len(self._items) - 1
+        return last if (draft := self._items.get(last)) and not draft.ended else last + 1
+
+    def _read_id(self, response: Json) -> None:
+        self.reply.response_id = str(response.get("id") or self.reply.response_id)
+
     def _check(self, response: Json) -> None:
+        self._read_id(response)
         if usage := response.get("usage"):
             self.reply.usage = read_openai_usage(usage, "input_tokens", "output_tokens")
         if response.get("error") or response.get("status") == "failed":

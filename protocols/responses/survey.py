@@ -21,6 +21,8 @@ def survey_request(document: Json) -> Survey:
     survey.has_tools = bool(objects(document, "tools"))
     for name, kind in (("reasoning", dict), ("stream_options", dict), ("include", list)):
         maybe(document, name, kind)
+    stored = maybe(document, "previous_response_id", str) or document.get("conversation") or ""
+    survey.stored_history = str(stored.get("id") if type(stored) is dict else stored)
     if instructions := maybe(document, "instructions", str):
         survey.system_texts.append(instructions)
     if type(document.get("input")) is str:

@@ -25,7 +25,7 @@ _ECHOED = ("instructions", "max_output_tokens", "metadata", "reasoning", "temper
 class ResponsesWriter(Writer):
     def __init__(self, reply: Reply, request: Json) -> None:
         super().__init__(reply, request)
-        self._id = new_id("resp_")
+        self._id = reply.response_id = reply.response_id or new_id("resp_")
         self._created = int(time.time())
         self._sequence = 0
         self._following = False

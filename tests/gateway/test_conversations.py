@@ -208,3 +208,31 @@ def test_anthropic_caches_last_as_long_as_their_markers(installation, cloud, ttl
     assert "cache_control" in cloud.requests[0].text
     lifetime = WarmConversation.objects.get().expires_at - entry.created_at
     assert lifetime.total_seconds() == pytest.approx(seconds, abs=30)
+
+
+def test_tool_results_return_to_their_model_when_the_provider_keeps_the_history(installation, serve_with):
+    provider = serve_with("responses")
+    provider.strict = False
+    provider.script(Answer(calls=[Call("ls", id="call_1")]))
+    first = installation.post("/v1/responses", {"model": "auto", "input": PUZZLE})
+    result = {"type": "function_call_output", "call_id": "call_1", "output": "a.txt"}
+    second = {"model": "auto", "input": [result], "previous_response_id": first.json()["id"]}
+    assert served_by(installation.post("/v1/responses", second)) == "t4"
+
+
+def test_the_same_words_about_another_picture_are_no_retry(installation, cloud):
+    def about(picture):
+        image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{picture}"}}
+        return served_by(installation.chat([{"type": "text", "text": GREETING}, image]))
+
+    installation.configure(
+        Middleware={"RetryEscalation": {"Enabled": True}},
+        Models=[model(f"t{tier}", tier, Capabilities=["vision"]) for tier in (1, 2)],
+    )
+    assert [about(picture) for picture in ("AAAA", "BBBB", "BBBB")] == ["t1", "t1", "t2"]
+
+
+def test_a_retry_leaves_a_preferred_model_of_a_low_tier(installation, cloud):
+    route = {"Name": "trade", "Tier": 3, "Utterances": [OFF_TOPIC], "PreferredModel": "t1"}
+    installation.configure(Routes=[route], Middleware={"RetryEscalation": {"Enabled": True}})
+    assert [served_by(installation.chat(OFF_TOPIC)) for _ in range(3)] == ["t1", "t3", "t4"]

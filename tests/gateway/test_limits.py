@@ -5,7 +5,7 @@ import asyncio
 import aiohttp
 import pytest
 
-from tests.support.installation import GREETING, PUZZLE, dialogue, served_by
+from tests.support.installation import GREETING, PUZZLE, dialogue, model, served_by
 from tests.support.providers import Answer, Tokens
 
 # At t1's prices, each answer costs 0.0035.
@@ -19,9 +19,9 @@ def ask(installation, cloud):
     return lambda **options: installation.chat(messages=LONG_ENOUGH, **options)
 
 
-def all_at_once(installation, count):
+def all_at_once(installation, count, **fields):
     async def send(session):
-        body = {"model": "auto", "messages": LONG_ENOUGH}
+        body = {"model": "auto", "messages": LONG_ENOUGH, **fields}
         async with session.post(f"{installation.url}/v1/chat/completions", json=body) as response:
             return response.status
 
@@ -69,6 +69,15 @@ def test_200_concurrent_requests_overshoot_by_one_at_most(installation, cloud, m
     statuses = all_at_once(installation, 200)
     assert (statuses.count(200), statuses.count(429)) == (answers, 200 - answers)
     assert money <= sum(entry.cost for entry in installation.activity()) < money + 0.0035
+
+
+def test_a_limit_that_the_model_is_not_sent_does_not_shrink_the_hold(installation, cloud):
+    installation.configure(
+        Models=[model("t1", 1, UnsupportedParameters=["max_tokens"])],
+        Budgets=[{"Scope": "Key", "Name": "app", "Money": 0.04}],
+    )
+    cloud.respond = lambda request: Answer(usage=Tokens(output=10_000), delay=0.1)
+    assert all_at_once(installation, 8, max_tokens=1).count(200) == 1
 
 
 def test_requests_that_fit_a_budget_are_all_served_though_their_holds_would_not(installation, cloud):

@@ -1,5 +1,7 @@
 """Local-only text goes down every path, and the remote provider never sees it."""
 
+import json
+import re
 import time
 
 import pytest
@@ -139,3 +141,54 @@ def test_it_reaches_no_remote_embedder(installation, cloud):
     assert served_by(installation.chat(GREETING)) == "t1"
     assert served_by(installation.chat(f"@local {UNMATCHED}")) == "own"
     assert served_by(installation.chat(MARKER, key=installation.add_key("clinic", local_only=True))) == "own"
+
+
+@pytest.mark.parametrize(
+    "turning", [["hi", "Hello.", MATCHED], ["hi", "Hello.", f"@local {UNMATCHED}"], ["@local hi"]]
+)
+def test_conversations_that_open_with_the_same_greeting_are_not_taken_along(installation, turning):
+    assert served_by(installation.chat(*turning)) == "own"
+    installation.configure(Routes=ROUTES)
+    assert served_by(installation.chat("hi", "Hello.", PUZZLE)) == "t4"
+    assert served_by(installation.chat(*turning, "Noted.", PUZZLE)) == "own"
+
+
+def test_marks_do_not_spread_from_one_conversation_to_the_next(installation, private):
+    installation.configure(Routes=ROUTES)
+    opening = "what is meant by this note, which I found in a drawer last week?"
+    assert served_by(installation.chat(opening, "Show me.", f"Here: {private}")) == "own"
+    assert served_by(installation.chat(opening, "A long story.", PUZZLE)) == "own", "even with the quote gone"
+    assert served_by(installation.chat(PUZZLE)) == "t4"
+
+
+def test_a_callout_counts_after_a_clients_own_note(installation):
+    blocks = [
+        {"type": "text", "text": text} for text in ("[The request was stopped.]", f"@local {UNMATCHED}")
+    ]
+    assert served_by(installation.chat(blocks)) == "own"
+
+
+def test_a_title_request_that_overtakes_its_message_stays_local(installation):
+    title = installation.chat(f"<chat>@local {UNMATCHED}</chat>", model="claude-haiku-9")
+    assert served_by(title) == "own"
+    assert served_by(installation.chat("mail root@localhost, @local/ui", model="claude-haiku-9")) == "t1"
+
+
+def test_quotes_are_found_in_other_scripts_and_inside_json(installation):
+    secret = f"Пароль от сейфа на северном складе:\t{MARKER}, запомни его"
+    installation.chat(f"@local {secret}")
+    for quote in (secret.upper(), json.dumps({"note": secret}), "padding " * 140_000 + secret):
+        messages = [{"role": "system", "content": quote}, {"role": "user", "content": GREETING}]
+        assert served_by(installation.chat(messages=messages)) == "own"
+    installation.chat(f"@local {secret}", "Noted.", "продолжай, пожалуйста")
+    assert served_by(installation.chat("продолжай, пожалуйста")) == "t3", "a stock phrase is not marked"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_it_follows_a_history_that_is_left_with_the_provider(installation, cloud, stream):
+    remote, local = installation.sections["Connectors"]
+    installation.configure(Connectors=[remote | {"Type": "Responses"}, local])
+    first = installation.post("/v1/responses", {"model": "auto", "input": MATCHED, "stream": stream})
+    follow_up = {"input": f"and {MARKER}?", "previous_response_id": re.findall(r"resp_\w+", first.text)[0]}
+    refused = installation.post("/v1/responses", {"model": "auto"} | follow_up)
+    assert (refused.status_code, refused.headers["x-prompt-route-local-only"]) == (400, "true")
