@@ -17,11 +17,12 @@ from benchmarks.gateway.peers import BareRelay, LiteLLM, Portkey
 from benchmarks.gateway.process import ROOT, CannotRun, Gateway
 from benchmarks.gateway.report import Report
 from benchmarks.gateway.stub import Stub
+from benchmarks.gateway.team import Team
 from benchmarks.gateway.turnout import Turnout
 from benchmarks.gateway.workloads import CHAT, Workload, read_prompts, workloads
 from config.web import raise_open_file_limit
 
-GATEWAYS = {gateway.name: gateway for gateway in (Turnout, BareRelay, LiteLLM, Portkey)}
+GATEWAYS = {gateway.name: gateway for gateway in (Turnout, Team, BareRelay, LiteLLM, Portkey)}
 ROWS = [*(workload.name for workload in workloads([])), "captured", "memory", "open"]
 
 
@@ -131,7 +132,9 @@ async def _measure(options: argparse.Namespace, folder: Path, cleanup: ExitStack
         elif workload.name in options.rows:
             await _row(report, gateways, workload, options)
     for gateway in gateways:
-        if isinstance(gateway, Turnout):
+        if isinstance(gateway, Team):
+            report.add_records(gateway.usage_records(), gateway.target.answered, "Usage records, team mode")
+        elif isinstance(gateway, Turnout):
             await _endurance(report, gateway, stub, options)
     return report
 

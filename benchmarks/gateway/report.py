@@ -10,6 +10,7 @@ MOST_MEGABYTES = 300
 # Memory is flat if the second half of the requests adds no more than this share.
 MOST_GROWTH = 0.03
 MOST_CAPTURE_COST = 0.15
+LEAST_TEAM_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,9 @@ class Report:
         measured, target = f"costs {cost:.0%} of throughput", f"under {MOST_CAPTURE_COST:.0%}"
         self.checks.append(Verdict(f"Captured: {workload.title}", measured, target, cost < MOST_CAPTURE_COST))
 
-    def add_records(self, records: int, requests: int) -> None:
+    def add_records(self, records: int, requests: int, work: str = "Usage records") -> None:
         self.checks.append(
-            Verdict(
-                "Usage records", f"{records:,} for {requests:,} requests", "one each", records == requests
-            )
+            Verdict(work, f"{records:,} for {requests:,} requests", "one each", records == requests)
         )
 
     def _ratios(self) -> Iterator[Verdict]:
@@ -65,6 +64,14 @@ class Report:
                     yield Verdict(
                         workload.title, f"{ratio:.1f}x {self.titles[peer]}", f"{target:g}x", ratio >= target
                     )
+
+    def _team_shares(self) -> Iterator[Verdict]:
+        for workload, speeds in self.speeds:
+            if (team := speeds.get("team")) and (embedded := speeds.get("turnout")):
+                share = team.rate / embedded.rate
+                measured = f"{share:.2f}x embedded ({embedded.cpu_ms / team.cpu_ms:.2f}x by CPU time)"
+                target = f"{LEAST_TEAM_SHARE:g}x"
+                yield Verdict(f"Team mode: {workload.title}", measured, target, share >= LEAST_TEAM_SHARE)
 
     def _by_gateway(self, heading: str, cell: Callable[[Speed], str]) -> str:
         def shown(speeds: Mapping[str, Speed | None], name: str) -> str:
@@ -78,7 +85,7 @@ class Report:
 
     def markdown(self) -> str:
         parts = []
-        if verdicts := [*self._ratios(), *self.checks]:
+        if verdicts := [*self._ratios(), *self._team_shares(), *self.checks]:
             rows = ([v.work, v.measured, v.target, "met" if v.met else "**missed**"] for v in verdicts)
             parts.append(_table(["Work", "Turnout", "Target", "Result"], rows))
         if self.speeds:
