@@ -15,7 +15,7 @@ from routing.turns import Turn
 # The channel layer group that is told the ids of new entries.
 LIVE_GROUP = "activity"
 
-_ERROR_LENGTH = 500
+_OWN_ERROR_LENGTH = 500
 _GROUPS = ("client", "model", "connector", "route")
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "lost_cache_tokens")
 _SUMMED = (*_TOKENS, "duration_ms", "cost")
@@ -85,7 +85,9 @@ def record(turn: Turn, now: float) -> None:
     if turn.first_output_at:
         entry["first_output_ms"] = max(0, round((turn.first_output_at - turn.began) * 1000))
     if turn.error:
-        entry["error"] = _error_text(turn.error.message, store_prompts if offer else "Redacted")
+        message = turn.error.message
+        own_words = preview(message, "Redacted", _OWN_ERROR_LENGTH).text
+        entry["error"] = _error_text(message, store_prompts) if offer else own_words
     if turn.failovers:
         details["failovers"] = [f | {"error": _error_text(f["error"], store_prompts)} for f in turn.failovers]
     if turn.ranking and turn.ranking.skipped:
@@ -96,8 +98,11 @@ def record(turn: Turn, now: float) -> None:
 
 
 def _error_text(message: str, store_prompts: str) -> str:
-    """A provider's error may quote the prompt."""
-    return preview(message, store_prompts, _ERROR_LENGTH).text or "Not kept, because StorePrompts is Off."
+    """A provider's error may quote the prompt, and every member reads it: it gets no more than a preview."""
+    if store_prompts == "Off":
+        return "Not kept, because StorePrompts is Off."
+    shown = preview(message, "Redacted")
+    return f"{shown.text}…" if shown.cut else shown.text
 
 
 @journal.writer("activity")

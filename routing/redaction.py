@@ -7,24 +7,39 @@ PREVIEW_LENGTH = 160
 LONGEST_KEPT = 100_000
 HIDDEN = "[masked]"
 
-_KEY_PREFIXES = "sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi|turnout"
+_KEY_PREFIXES = "sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|gsk|xai|npm|pypi|whsec|turnout"
 _LABELS = "password|passwd|passphrase|pwd|secret|token|(?:api|access|secret|private|account)[ _-]?key"
+# As in `a=b`, `a   = b`, `"a": b`, `\"a\": b`, `a => b`, `a := b` and `**a:** b`.
+_ASSIGNS = r"""(?:\\?["']|\*\*)?[ \t]{0,40}(?:=>|:=|:\*\*|[:=])[ \t]{0,40}"""
+_VALUE = r"""(?:\\?"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s,;]{4,})"""
 
 # Each pattern keeps its first group. It is tried only on text that has one of the lower-case clues beside
 # it, because looking for those takes a twentieth of the time.
 _CREDENTIALS = [
     (clues, re.compile(pattern))
     for clues, pattern in (
-        (("private key",), r"()-----BEGIN[A-Z ]{0,30}PRIVATE KEY-----[^-]*(?:-----END[A-Z ]{0,40}-----)?"),
+        (
+            ("private key",),
+            r"()-----BEGIN[A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END[A-Z ]{0,40}-----|\Z)",
+        ),
         (("-", "_"), rf"()\b(?:{_KEY_PREFIXES})[-_][\w-]{{12,}}"),
-        (("akia", "asia", "aiza"), r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,})"),
+        (
+            ("akia", "asia", "aiza", "ya29."),
+            r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w.-]{20,})",
+        ),
         (("eyj",), r"()(?<![\w-])eyJ[\w-]{8,}\.[\w.-]{8,}"),
-        (("://",), r"(://[^\s:/@]{0,100}:)[^\s@/]{1,200}(?=@)"),
-        (("bearer ", "basic "), r"(\b(?:[Bb]earer|Basic) )(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{12,}"),
+        (("://",), r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)"),
+        (("://",), r"(hooks\.slack\.com/services/|[?&](?i:key|sig|(?:x-amz-)?signature)=)[\w%/+=-]{16,}"),
+        (
+            ("bearer ", "basic ", ": token "),
+            r"((?:\b(?:(?i:bearer)|Basic)|: [Tt]oken) )(?=[A-Za-z]*[\d._~+/=-])[\w.~+/=-]{12,}",
+        ),
+        (("cookie: ",), r"((?i:cookie): [\w.-]{1,100}=)[^\n\"']{4,}"),
+        (("curl ",), r"""( (?:-u|--user) ["']?[^\s:]{1,100}:)[^\s"']{4,}"""),
         (
             ("pass", "pwd", "secret", "token", "key"),
-            rf"""((?i:{_LABELS})(?:["']? ?[:=] ?| is (?=\S{{0,60}}\d)))"""
-            r"""(?:"[^"\n]{1,200}"|'[^'\n]{1,200}'|[^\s,;]{4,})""",
+            rf"((?i:{_LABELS})(?:{_ASSIGNS}| is (?=\S{{0,60}}\d))|_(?:PASS|KEY)="
+            rf"|--(?:{_LABELS}) (?=\S{{0,60}}\d)){_VALUE}",
         ),
     )
 ]

@@ -155,6 +155,22 @@ def test_a_marked_message_is_found_wherever_it_is_quoted(before, message, after)
         '{"api_key": "SECRET"}',
         "AWS_SECRET_ACCESS_KEY=SECRET/1234",
         "my password is SECRET99",
+        "password    = SECRET",
+        "PASSWORD\t=\tSECRET",
+        '{\\"password\\": \\"two SECRET words\\"}',
+        "'password' => 'two SECRET words'",
+        'token := "SECRET"',
+        "**Password:** SECRET",
+        "DB_PASS=SECRET",
+        "OPENAI_KEY=SECRET",
+        "mysql --password SECRET99",
+        "curl -u admin:SECRET http://host",
+        "Authorization: token SECRET0123456789",
+        "Cookie: session=SECRET; other=SECRET",
+        "postgres://app:p@SECRET@host/db",
+        "https://host/file?sv=1&sig=SECRET0123456789ab",
+        "-----BEGIN PGP PRIVATE KEY BLOCK-----\nSECRET",
+        "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\nSECRET",
         "-----BEGIN RSA PRIVATE KEY-----\nSECRET",
         "x" * 140 + " https://app:SECRETSECRETSECRET@host",
     ],
@@ -164,6 +180,16 @@ def test_credentials_are_masked(text):
     assert shown.masked and "SECRET" not in shown.text.replace("AWS_SECRET", "")
 
 
-@pytest.mark.parametrize("text", ["the token is expired", "reset my password please", "Basic authentication"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the token is expired",
+        "reset my password please",
+        "Basic authentication",
+        "if password == stored:",
+        "sorted(rows, key=length)",
+        "pass the --token option",
+    ],
+)
 def test_talk_about_credentials_is_not(text):
     assert mask_credentials(text) == text
