@@ -11,7 +11,7 @@ from datetime import datetime
 
 from django.db.models import Case, Q, QuerySet, When
 from django.db.models.functions import Left
-from django.db.models.lookups import IContains
+from django.db.models.lookups import IContains, IRegex
 
 from core.errors import Invalid, NotFound
 from routing.activity import first_id_at
@@ -60,11 +60,12 @@ class Search:
 
     def _unindexed(self) -> list[Q]:
         answered = [Q(outcome=self.outcome)] if self.outcome == Activity.Outcome.ANSWERED else []
-        return answered + (
-            [Q(IContains(Left("preview", PREVIEW_LENGTH), self.q))]
-            if self.q and not ID.fullmatch(self.q)
-            else []
-        )
+        if not self.q or ID.fullmatch(self.q):
+            return answered
+        start = Left("preview", PREVIEW_LENGTH)
+        # SQLite's LIKE is quicker, but ignores the case of ASCII letters only.
+        found = IContains(start, self.q) if self.q.isascii() else IRegex(start, re.escape(self.q))
+        return [*answered, Q(found)]
 
     def _in_period(self) -> QuerySet[Activity]:
         entries = Activity.objects.order_by("-id")

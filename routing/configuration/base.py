@@ -46,20 +46,23 @@ def _check_name(name: str) -> str:
         raise ValueError(
             "a name is 1 to 100 letters, digits, spaces or . : / @ + - _, and starts with a letter or digit"
         )
+    if {".", ".."} & set(name.split("/")):
+        raise ValueError("a name has no . or .. between its slashes, since a link cannot hold them")
     return name
 
 
 def _check_address(url: str) -> str:
-    parts = urlsplit(url)
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or parts.port == 0
-        or re.search(r"\s", url)
-    ):
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and parts.port != 0
+    except ValueError:
+        is_whole = False
+    if not (is_whole and parts.hostname and url.isprintable()) or " " in url:
         raise ValueError("write a full address, such as https://api.example.com/v1")
-    if parts.username or parts.password or parts.query or parts.fragment:
+    if "@" in parts.netloc or "?" in url or "#" in url:
         raise ValueError("an address holds no sign-in, query or fragment; put a key in ApiKey")
+    if call := re.search(r"/(chat/completions|v1/(messages|responses|embeddings))/?$", parts.path):
+        raise ValueError(f"leave out /{call[1].removeprefix('v1/')}, which Turnout adds itself")
     refuse_link_local(parts.hostname)
     return url.rstrip("/")
 

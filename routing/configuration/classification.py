@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from routing.configuration.base import HIGHEST_TIER, Address, Name, Section, Share, Tag, Tier, Trimmed
 
@@ -78,6 +78,13 @@ class ClassificationSettings(Section):
     """From this complexity on, a prompt is not embedded, unless a route is local-only."""
     injected_tags: tuple[Tag, ...] = ("system-reminder", "environment_context")
     """Blocks in these tags come from the client program, not the person, and are not classified."""
+
+    @field_validator("complexity_tiers")
+    @classmethod
+    def _rise_with_the_tier(cls, steps: tuple[float, ...]) -> tuple[float, ...]:
+        if list(steps) != sorted(steps):
+            raise ValueError("list them from the lowest to the highest")
+        return steps
 
     @model_validator(mode="before")
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from accounts.models import GatewayKey
 from core.errors import Refused
 from routing import budgets, catalog
 from routing.configuration import drafts, setup
@@ -16,7 +17,7 @@ from routing.runtime import decider_for
 @dataclass(frozen=True)
 class Concern:
     kind: str
-    """One of provider, starter, key, embedder, model, budget and draft."""
+    """One of provider, starter, key, embedder, model, route, budget and draft."""
     text: str
     is_failing: bool = False
     """Requests fail or are misrouted because of it."""
@@ -33,9 +34,25 @@ def concerns(config: Configuration, now: datetime) -> list[Concern]:
             found.append(
                 Concern("budget", f"{standing.share:.0%} is used of {standing}.", standing.share >= 1)
             )
+    found += _without_effect(config)
     if drafts.exists():
         found.append(Concern("draft", "A draft holds changes that are not in force yet."))
     return sorted(found, key=lambda concern: not concern.is_failing)
+
+
+def _without_effect(config: Configuration) -> Iterator[Concern]:
+    """Valid, since the rest may come later, but someone may be relying on it already."""
+    for route in config.routes:
+        if not route.utterances:
+            effect = "keeps nothing local" if route.local_only else "matches nothing"
+            yield Concern(
+                "route", f"The route {route.name} has no examples, so it {effect}.", route.local_only
+            )
+    limited = {budget.name for budget in config.budgets if budget.scope == "Key"}
+    # Turnout's own calls go by names such as (judge).
+    known = GatewayKey.objects.filter(name__in=limited).values_list("name", flat=True)
+    for name in sorted(name for name in limited - set(known) if not name.startswith("(")):
+        yield Concern("budget", f"No gateway key is named {name}, so its budget limits nothing.")
 
 
 def key_fault(connector: Connector, config: Configuration) -> str:

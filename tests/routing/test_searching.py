@@ -44,3 +44,10 @@ def test_following_the_pages_finds_every_match_once_newest_first(log, filters, s
     assert [entry for page in pages for entry in page.entries] == [
         one for one in log if matches(one, **filters)
     ]
+
+
+@pytest.mark.parametrize("q", ["élan (", "ПРИВЕТ"])
+def test_case_is_ignored_in_any_alphabet(db, q):
+    store_turns()
+    wanted = store_turns(preview="Élan (Привет)")
+    assert [entry.id for entry in Search(q=q).page(5).entries] == wanted
