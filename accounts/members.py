@@ -40,6 +40,7 @@ def renew_link(actor: Actor, member_id: int) -> links.IssuedLink:
     """A new invitation or password reset link, in place of any earlier one."""
     member = _locked(member_id)
     member.links.all().delete()
+    _forget_single_sign_on(member)
     record(actor, "member.issue-link", member.email)
     return links.issue(
         member, links.RESET_LASTS if member.last_login else links.INVITATION_LASTS, actor.member_id
@@ -72,9 +73,15 @@ def remove_member(actor: Actor, member_id: int) -> Member:
     member.set_unusable_password()
     member.save(update_fields=["is_active", "password"])
     member.links.all().delete()
+    _forget_single_sign_on(member)
     member.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
     record(actor, "member.remove", member.email)
     return member
+
+
+def _forget_single_sign_on(member: Member) -> None:
+    member.sso_issuer = member.sso_subject = ""
+    member.save(update_fields=["sso_issuer", "sso_subject"])
 
 
 def _locked(member_id: int) -> Member:

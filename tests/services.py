@@ -18,9 +18,11 @@ def free_port():
 
 
 def program(name):
-    """Debian keeps PostgreSQL's programs off the PATH. A missing one is a skip, except in CI."""
-    found = shutil.which(name) or max(
-        map(str, Path("/usr/lib/postgresql").glob(f"*/bin/{name}")), default=None
+    """Debian keeps nginx and PostgreSQL's programs off the PATH. A missing one is a skip, except in CI."""
+    found = (
+        shutil.which(name)
+        or shutil.which(name, path="/usr/sbin")
+        or max(map(str, Path("/usr/lib/postgresql").glob(f"*/bin/{name}")), default=None)
     )
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import ValidationError
 
 from core.errors import Invalid
-from routing.configuration.base import Section, Trimmed
+from routing.configuration.base import Days, Section, Trimmed
 from routing.configuration.catalog import Budget, Connector, Model
 from routing.configuration.classification import ClassificationSettings, Embeddings, Route
 from routing.configuration.learning import Middleware, TuningSettings
@@ -34,6 +34,15 @@ class StateSettings(Section):
     """What Activity keeps of a prompt: 160 characters with credentials masked, all of it, or nothing."""
 
 
+class RetentionSettings(Section):
+    activity_days: Days = 400
+    """Older activity entries are deleted for good, with their feedback. Usage totals stay. 0 keeps them all."""
+    job_days: Days = 30
+    """Finished jobs and their results are deleted after this, except the latest of each. 0 keeps them all."""
+    vector_days: Days = 90
+    """A stored embedding that goes unused for this long is deleted, and made again if needed. 0 keeps them all."""
+
+
 class Configuration(ClassificationSettings):
     connectors: tuple[Connector, ...] = ()
     models: tuple[Model, ...] = ()
@@ -43,6 +52,7 @@ class Configuration(ClassificationSettings):
     """When every model of the needed tier is down or over budget, answer from a weaker one."""
     budgets: tuple[Budget, ...] = ()
     state: StateSettings = StateSettings()
+    retention: RetentionSettings = RetentionSettings()
     middleware: Middleware = Middleware()
     tuning: TuningSettings = TuningSettings()
 

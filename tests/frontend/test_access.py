@@ -35,7 +35,7 @@ LET_IN = {
 }
 
 # These list URL names. Adding one is a decision about who may do what.
-PUBLIC = {"account_login", "forgot-password", "welcome"}
+PUBLIC = {"account_login", "forgot-password", "welcome", "sso", "openid_connect_callback"}
 OPEN_TO_READ_ONLY_WRITES = PUBLIC | {
     # It changes nothing but the latest report.
     "evaluate-health-run",

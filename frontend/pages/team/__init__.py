@@ -1,10 +1,18 @@
+from django.conf import settings
 from django.urls import path
 
 from frontend.navigation import NavEntry
-from frontend.pages.team import account, audit, keys, members, sign_in, tokens
+from frontend.pages.team import account, audit, keys, members, sign_in, single_sign_on, tokens
 
 urlpatterns = [
     path("sign-in", sign_in.SignIn.as_view(), name="account_login"),
+    path("sso", single_sign_on.Begin.as_view(), name="sso"),
+    path(
+        "sso/callback",
+        single_sign_on.Finish.as_view(),
+        {"provider_id": settings.OIDC_PROVIDER_ID},
+        name="openid_connect_callback",
+    ),
     path("sign-out", sign_in.SignOut.as_view(), name="account_logout"),
     path("forgot-password", sign_in.ForgotPassword.as_view(), name="forgot-password"),
     path("welcome/<str:secret>", sign_in.Welcome.as_view(), name="welcome"),

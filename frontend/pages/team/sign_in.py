@@ -5,6 +5,7 @@ from typing import Any
 from allauth.account.adapter import get_adapter
 from allauth.account.views import LoginView
 from django import forms
+from django.conf import settings
 from django.contrib.auth import logout
 from django.http import HttpResponse
 
@@ -14,6 +15,10 @@ from accounts.throttles import count_attempt
 from core.errors import Refused
 from frontend.pages.team.account import NewPasswordForm
 from frontend.views import Action, FormPage
+
+
+def _sso() -> str:
+    return settings.OIDC_ISSUER and settings.OIDC_NAME
 
 
 class SignIn(LoginView):
@@ -29,7 +34,11 @@ class SignIn(LoginView):
         return form
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return {**super().get_context_data(**kwargs), "needs_first_owner": links.needs_first_owner()}
+        return {
+            **super().get_context_data(**kwargs),
+            "needs_first_owner": links.needs_first_owner(),
+            "sso": _sso(),
+        }
 
 
 class SignOut(Action):
@@ -87,6 +96,7 @@ class Welcome(FormPage):
         member = links.find(self.kwargs["secret"]).member
         return {
             "invited": member,
+            "sso": _sso(),
             "title": "Choose a new password" if member and member.last_login else "Welcome",
         }
 

@@ -1,0 +1,36 @@
+from typing import Any
+
+from django.urls import path
+
+from accounts.access import Rule
+from frontend.navigation import NavEntry
+from frontend.views import Page
+from routing import status
+from routing.configuration import versions
+
+_PARTS = {
+    "web": ("Web", "The gateway, the portal and the API"),
+    "worker": ("Worker", "Runs background jobs"),
+    "beat": ("Beat", "Starts recurring work"),
+    "queue": ("Queue", "Carries work from beat to a worker"),
+    "redis": ("Redis", "Holds the queue and what web processes share"),
+}
+
+
+class Status(Page):
+    access = Rule.VIEW
+    title = "Status"
+    template_name = "status/page.html"
+    fragment_name = "status/report.html"
+
+    def context(self) -> dict[str, Any]:
+        now = status.current()
+        return {
+            "status": now,
+            "parts": [(part, *_PARTS[part.name]) for part in now.parts],
+            "retention": versions.current().config.retention,
+        }
+
+
+urlpatterns = [path("status", Status.as_view(), name="status")]
+navigation = [NavEntry("Status", "status", section="System", order=30, icon="activity")]
