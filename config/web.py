@@ -4,14 +4,13 @@ import errno
 import gc
 import ipaddress
 import os
-import resource
 import socket
 from argparse import ArgumentParser, ArgumentTypeError
-from contextlib import suppress
 
 from django.conf import settings
 
 from core import heartbeats
+from core.environment import raise_open_file_limit
 from core.errors import Refused
 
 # How long answers under way may take to finish once the process is asked to stop.
@@ -99,15 +98,3 @@ def run(listener: socket.socket) -> None:
     gc.set_threshold(10_000, 20, 50)
     heartbeats.keep_noting(heartbeats.WEB)
     uvicorn.Server(config).run(sockets=[listener])
-
-
-def raise_open_file_limit() -> None:
-    """A stream holds two sockets, and the usual soft limit is 256 or 1,024 files."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    # macOS reports no hard limit, yet may refuse more than 10,240.
-    for wanted in (65536, 10240):
-        with suppress(ValueError, OSError):
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard)
-            )
-            return

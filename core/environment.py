@@ -1,6 +1,8 @@
-"""Reading environment variables for the settings. A refusal names the variable, and never quotes an address."""
+"""What the process inherits: variables and limits. A refusal names the variable, and never quotes an address."""
 
 import os
+import resource
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -26,3 +28,15 @@ def read_choice(name: str, default: str, *others: str) -> str:
         return choices[(os.environ.get(name) or default).strip().lower()]
     except KeyError:
         raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices.values())}.") from None
+
+
+def raise_open_file_limit() -> None:
+    """A stream holds two sockets, and the usual soft limit is 256 or 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, yet may refuse more than 10,240.
+    for wanted in (65536, 10240):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard)
+            )
+            return

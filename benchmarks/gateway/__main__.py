@@ -20,7 +20,7 @@ from benchmarks.gateway.stub import Stub
 from benchmarks.gateway.team import Team
 from benchmarks.gateway.turnout import Turnout
 from benchmarks.gateway.workloads import CHAT, Workload, read_prompts, workloads
-from config.web import raise_open_file_limit
+from core.environment import raise_open_file_limit
 
 GATEWAYS = {gateway.name: gateway for gateway in (Turnout, Team, BareRelay, LiteLLM, Portkey)}
 ROWS = [*(workload.name for workload in workloads([])), "captured", "memory", "open"]
