@@ -17,6 +17,7 @@ class Kind(models.TextChoices):
     EMPTY_REPLY = "EmptyReply", "empty reply"
     GRADED_LOW = "GradedLow", "graded low"
     THUMBS_DOWN = "ThumbsDown", "thumbs down"
+    GRADER_FAIL = "GraderFail", "failed by a grader"
 
 
 class Feedback(models.Model):

@@ -72,15 +72,24 @@ class Tally:
     turns: int = 0
     with_feedback: int = 0
     kinds: Counter[str] = field(default_factory=Counter)
+    # What `with_feedback` loses where a decision's heaviest item has a weight of its own, such as a grader's fail.
+    doubt: float = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
-            self.turns + other.turns, self.with_feedback + other.with_feedback, self.kinds + other.kinds
+            self.turns + other.turns,
+            self.with_feedback + other.with_feedback,
+            self.kinds + other.kinds,
+            self.doubt + other.doubt,
         )
 
     @property
+    def weighted(self) -> float:
+        return max(0, self.with_feedback - self.doubt)
+
+    @property
     def share(self) -> float | None:
-        return min(1, self.with_feedback / self.turns) if self.turns else None
+        return min(1, self.weighted / self.turns) if self.turns else None
 
     @property
     def kinds_in_words(self) -> str:
@@ -90,7 +99,8 @@ class Tally:
 
     def __str__(self) -> str:
         kinds = f" ({self.kinds_in_words})" if self.kinds else ""
-        return f"{self.with_feedback} of {self.turns} turns drew feedback{kinds}"
+        weighted = f", which counts as {self.weighted:.1f}" if self.doubt else ""
+        return f"{self.with_feedback} of {self.turns} turns drew feedback{kinds}{weighted}"
 
 
 def decisions(since: datetime, until: datetime | None = None) -> QuerySet[Activity]:
@@ -114,18 +124,22 @@ def tallies(
     for *group, turns in entries.order_by().values_list(*columns, "by_router").annotate(Count("pk")):
         found[tuple(group[:-1])].turns = turns
     items = Feedback.objects.filter(Exists(entries.filter(pk=OuterRef("decision"))), kind__in=list(kinds))
-    rows = items.values_list("decision_id", "kind", *(f"decision__{column}" for column in columns))
-    _count(found, ((decision, kind, tuple(group)) for decision, kind, *group in rows))
+    rows = items.values_list("decision_id", "kind", "weight", *(f"decision__{column}" for column in columns))
+    _count(found, ((decision, kind, weight, tuple(group)) for decision, kind, weight, *group in rows))
     return dict(found)
 
 
-def _count(into: Mapping[tuple, Tally], items: Iterable[tuple[str, str, tuple]]) -> None:
+def _count(into: Mapping[tuple, Tally], items: Iterable[tuple[str, str, float | None, tuple]]) -> None:
+    heaviest: dict[tuple[str, tuple], float] = {}
     seen: dict[str, set[str]] = {}
-    for decision, kind, group in items:
+    for decision, kind, weight, group in items:
         tally, kinds = into[group], seen.setdefault(decision, set())
         tally.with_feedback += not kinds
         tally.kinds[kind] += kind not in kinds
         kinds.add(kind)
+        heaviest[decision, group] = max(heaviest.get((decision, group), 0), 1 if weight is None else weight)
+    for (_, group), most in heaviest.items():
+        into[group].doubt += 1 - most
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,9 @@ def record(activity_id: str, kind: Kind, reason: str, *, weight: float | None = 
     )
     top_tier = max((offer.tier for offer in catalog.offers(versions.current().config)), default=1)
     _store([subject.columns(kind, reason, subject.one_tier_more(top_tier)) | {"weight": weight}])
+    if weight is not None:
+        lighter = Feedback.objects.filter(activity_id=activity_id, kind=kind, weight__lt=weight)
+        lighter.update(weight=weight, reason=reason[:300])
     return True
 
 

@@ -31,10 +31,10 @@ def _labels(headers: Mapping[str, str]) -> tuple[str, dict[str, Any]]:
 class Tape:
     """What one request and its answer consisted of. Raises `ApiError` for a header that cannot be stored."""
 
-    __slots__ = ("answer", "metadata", "name", "request")
+    __slots__ = ("answer", "assignment", "metadata", "name", "request")
 
     def __init__(self, headers: Mapping[str, str]) -> None:
-        self.request = b""
+        self.request, self.assignment = b"", ""
         self.name, self.metadata = _labels(headers)
         self.answer: list[bytes] = []
 
@@ -71,6 +71,7 @@ class Recorder:
                 client=turn.client.name,
                 name=tape.name,
                 session=turn.session,
+                assignment=tape.assignment,
                 metadata=tape.metadata,
                 local_only=decision.local_only,
                 config_version=turn.runtime.version,

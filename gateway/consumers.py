@@ -6,6 +6,7 @@ import logging
 import orjson
 
 from feedback.noticing import notice
+from gateway import arms
 from gateway.bodies import read_body
 from gateway.capturing import Recorder, Tape
 from gateway.keyed import Call, KeyedConsumer
@@ -55,7 +56,11 @@ class Completions(KeyedConsumer):
         if tape:
             tape.request = body
         reply.watch()
-        await self.router.plan(turn, read_request(call.protocol, body, call.headers), call.headers)
+        if tape and self.router.live.arms:
+            request = await arms.choose(self.router, turn, tape, call.headers)
+        else:
+            request = read_request(call.protocol, body, call.headers)
+        await self.router.plan(turn, request, call.headers)
 
 
 class TokenCount(KeyedConsumer):

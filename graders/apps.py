@@ -7,5 +7,6 @@ class GradersConfig(AppConfig):
     name = "graders"
 
     def ready(self) -> None:
-        # It registers a journal writer.
+        # They register journal writers.
+        import_module("graders.rollouts.assignments")
         import_module("graders.capture.batches")

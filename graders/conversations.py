@@ -14,6 +14,7 @@ from core import tables
 from core.errors import Invalid, NotFound, Refused
 from graders import backlog, grades, transcripts
 from graders.models import Agent, Consensus, Conversation, Outcome, Transcript
+from graders.rollouts import assignments
 from graders.splits import is_held_out
 from protocols.messages import Message
 
@@ -221,6 +222,7 @@ class _Writer:
         )
         self._outcomes.flush()
         backlog.arrived(self._agent, [self._known[name] for name in self._transcripts])
+        assignments.enrol_sent(self._agent, changed)
         seen = [*self._agent.metadata_keys, *(key for one in changed for key in one.metadata)]
         if (keys := list(dict.fromkeys(seen))[:MOST_METADATA_KEYS]) != self._agent.metadata_keys:
             self._agent.metadata_keys = keys

@@ -8,10 +8,11 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from accounts.models import Member
-from graders import allowance, grades
+from graders import allowance, grades, teaching
 from graders.asking import RETRY_SECONDS
 from graders.conversations import find_conversation
 from graders.models import Agent, Cause, GraderStatus, PublishedGrader, State, Verdict
+from graders.rollouts import watching
 from graders.rulings import Ruling
 
 _WAIT_SECONDS = 30
@@ -27,6 +28,8 @@ def after_storing(agent: Agent, settled: Sequence[Verdict]) -> None:
     `settled` holds passes, fails, skips and rows without a verdict, each with its grader and conversation.
     """
     grades.sum_up(agent, {verdict.conversation_id for verdict in settled})
+    watching.after_verdicts(agent, settled)
+    teaching.teach(agent, settled)
 
 
 @transaction.atomic

@@ -1,17 +1,22 @@
 """A process's copy of what the database knows, so that no request waits for a query."""
 
+import logging
 import threading
 
 from django.utils import timezone
 
 from accounts.keys import live_keys
 from core import changes, journal
+from core.errors import Refused
 from routing import budgets, steering
 from routing.budgets import Ledger
 from routing.configuration import versions
-from routing.runtime import Runtime
+from routing.models import ConfigVersion
+from routing.runtime import Arms, Runtime
 from routing.steering import Steering
 from routing.turns import Client
+
+logger = logging.getLogger(__name__)
 
 
 class Live:
@@ -21,6 +26,8 @@ class Live:
     steering: Steering
     # By the digest of their key.
     clients: dict[str, Client]
+    # By the id of their agent.
+    arms: dict[int, Arms]
 
     def __init__(self, ledger: Ledger, *, classifies: bool) -> None:
         self._ledger, self._classifies = ledger, classifies
@@ -44,7 +51,9 @@ class Live:
                 )
                 for key in live_keys()
             }
-            runtime = Runtime(versions.current())
+            current = versions.current()
+            self.arms = self._load_arms(current) if self._classifies else {}
+            runtime = Runtime(current)
             if self._revision < 0 or runtime.config.budgets != self.runtime.config.budgets:
                 # No hold covers what was spent before a budget existed, or by a process that has died.
                 journal.drain()
@@ -52,6 +61,19 @@ class Live:
             self.runtime, self._revision = runtime, revision
             if self._classifies and not runtime.decider.is_settled:
                 runtime.decider.load_in_background()
+
+    def _load_arms(self, current: ConfigVersion) -> dict[int, Arms]:
+        found = {}
+        for split in self.steering.splits:
+            try:
+                found[split.agent] = arms = Arms.of(split, current)
+            except Refused as error:
+                logger.error("Rollout %s does not fit version %s: %s", split.rollout, current.number, error)
+                continue
+            for decider in {arms.control.decider, arms.candidate.decider}:
+                if not decider.is_settled:
+                    decider.load_in_background()
+        return found
 
     def refresh_spend(self) -> None:
         with self._lock:

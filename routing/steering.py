@@ -37,10 +37,31 @@ class Captured:
 
 
 @dataclass(frozen=True)
+class Split:
+    """A rollout divides an agent's captured conversations between two configuration versions."""
+
+    rollout: int
+    agent: int
+    control: int
+    candidate: int
+    # The version that was in force at the start.
+    base: int
+    share: float
+    salt: str
+    # Conversations that begin later take no part.
+    draws_until: float
+    # Those under way leave their arms too.
+    withdrawn: bool
+    # What takes no part gets the control, rather than the version in force.
+    pins_control: bool
+
+
+@dataclass(frozen=True)
 class Steering:
     exclusions: tuple[Exclusion, ...] = ()
     trials: tuple[Trial, ...] = ()
     captures: tuple[Captured, ...] = ()
+    splits: tuple[Split, ...] = ()
 
 
 def publish_exclusions(exclusions: Sequence[Exclusion]) -> None:
@@ -53,6 +74,10 @@ def publish_trials(trials: Sequence[Trial]) -> None:
 
 def publish_captures(captures: Sequence[Captured]) -> None:
     _publish("captures", [vars(captured) for captured in captures])
+
+
+def publish_splits(splits: Sequence[Split]) -> None:
+    _publish("splits", [vars(split) for split in splits])
 
 
 @transaction.atomic
@@ -70,4 +95,5 @@ def load() -> Steering:
         exclusions=tuple(Exclusion(**item) for item in lists.get("exclusions", ())),
         trials=tuple(Trial(**item) for item in lists.get("trials", ())),
         captures=tuple(Captured(**item) for item in lists.get("captures", ())),
+        splits=tuple(Split(**item) for item in lists.get("splits", ())),
     )

@@ -1,5 +1,7 @@
 """When tuning leaves everything as it is."""
 
+from graders.models import Rollout
+from graders.rollouts import watching
 from routing.configuration.document import Configuration
 from tuning.models import Learning
 
@@ -14,4 +16,6 @@ def reason(config: Configuration) -> str | None:
         return "Tuning is off."
     if Learning.get().paused:
         return "Learning is paused."
+    if rollout := watching.serving().exclude(state=Rollout.State.FAILED).first():
+        return f"{rollout} is open. Tuning stands still until it fails, or is promoted or stopped."
     return None

@@ -56,7 +56,7 @@ def _tally(entries: QuerySet[Activity]) -> Tally:
 
 def _arm(tally: Tally) -> Arm:
     # Turns and feedback are read one after the other, while both keep arriving.
-    return Arm(min(tally.with_feedback, tally.turns), tally.turns)
+    return Arm(min(tally.weighted, tally.turns), tally.turns)
 
 
 def service(

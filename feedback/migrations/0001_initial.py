@@ -106,6 +106,7 @@ class Migration(migrations.Migration):
                             ("EmptyReply", "empty reply"),
                             ("GradedLow", "graded low"),
                             ("ThumbsDown", "thumbs down"),
+                            ("GraderFail", "failed by a grader"),
                         ],
                         max_length=30,
                     ),

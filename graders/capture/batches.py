@@ -25,6 +25,7 @@ class Recorded(NamedTuple):
     client: str
     name: str
     session: str
+    assignment: str
     metadata: dict[str, Any]
     local_only: bool
     config_version: int | None

@@ -17,6 +17,7 @@ from graders.capture import outcomes
 from graders.capture.sorting import messages_of
 from graders.conversations import Incoming, by_external_id, store_conversations
 from graders.models import Agent, Capture, CapturedTurn
+from graders.rollouts import assignments
 
 logger = logging.getLogger(__name__)
 
@@ -110,6 +111,7 @@ def _store(agent: Agent, captures: Sequence[Capture]) -> None:
             stored.append(capture)
     CapturedTurn.objects.filter(capture__in=stored).exclude(added=None).update(added=None)
     outcomes.apply_waiting(agent, stored)
+    assignments.enrol_captured(agent, stored)
 
 
 def _metadata(capture: Capture, turns: Sequence[CapturedTurn]) -> dict[str, Any]:

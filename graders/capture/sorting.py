@@ -151,6 +151,7 @@ class _Place:
 def _place_for(read: _Read) -> _Place:
     record = read.record
     fresh = Capture(agent_id=record.agent, client=record.client, name=record.name, opening=read.opening)
+    fresh.assignment = record.assignment
     for answered in reversed(read.answers[-_MOST_MISSED - 1 : -1]):
         ending_here = Capture.objects.filter(history=answered.history)
         if capture := ending_here.filter(opening=read.opening).last():
@@ -174,7 +175,7 @@ def _branch(branch: Capture, at: CapturedTurn, start: int) -> _Place:
     turns = list(parent.requests.filter(position__lte=at.position).defer("added").order_by("position"))
     branch.opening, branch.began_at, branch.request_count = parent.opening, parent.began_at, len(turns)
     branch.local_only, branch.metadata = parent.local_only, parent.metadata
-    branch.system_lines = parent.system_lines
+    branch.system_lines, branch.assignment = parent.system_lines, parent.assignment
     return _Place(branch, start, messages_of(parent)[: at.position], turns)
 
 

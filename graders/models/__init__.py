@@ -5,6 +5,7 @@ from graders.models.conversations import Consensus, Conversation, Outcome, Trans
 from graders.models.criteria import Category, CriteriaVersion, ReviewMapping
 from graders.models.drafts import Draft, GraderStatus, Proposal, PublishedGrader
 from graders.models.reviews import FAIL, PASS, Review
+from graders.models.rollouts import Arm, Assignment, Look, Rollout, TeachingCategory
 from graders.models.uploads import UploadChunk
 from graders.models.verdicts import RULED, AlignmentResult, AllowanceUse, Cause, Grade, State, Verdict
 
@@ -15,6 +16,8 @@ __all__ = [
     "Agent",
     "AlignmentResult",
     "AllowanceUse",
+    "Arm",
+    "Assignment",
     "Capture",
     "CaptureBatch",
     "CapturedKey",
@@ -28,13 +31,16 @@ __all__ = [
     "Grade",
     "GraderStatus",
     "Immutable",
+    "Look",
     "Outcome",
     "Proposal",
     "PublishedGrader",
     "QuotesConversations",
     "Review",
     "ReviewMapping",
+    "Rollout",
     "State",
+    "TeachingCategory",
     "Transcript",
     "UploadChunk",
     "Verdict",

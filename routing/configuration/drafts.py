@@ -111,6 +111,13 @@ def apply(actor: Actor, *, source: str, note: str = "", revision: str | None = N
     return version
 
 
+def stage(actor: Actor, *, note: str = "", revision: str | None = None) -> ConfigVersion:
+    """Makes the draft a version that a rollout can try, without putting it in force."""
+    return apply(
+        actor, source=versions.CANDIDATE, note=note or "A candidate, not put in force", revision=revision
+    )
+
+
 @transaction.atomic
 def discard(actor: Actor, revision: str | None = None) -> None:
     versions.lock()

@@ -16,10 +16,12 @@ from routing.configuration.document import Configuration, parse
 from routing.models import ConfigVersion
 
 Edit = Callable[[Configuration], Configuration]
+# The source of a version that is stored for a rollout, and is not put in force.
+CANDIDATE = "candidate"
 
 
 def current() -> ConfigVersion:
-    return ConfigVersion.objects.first() or store_first()
+    return ConfigVersion.objects.exclude(source=CANDIDATE).first() or store_first()
 
 
 def get(number: int) -> ConfigVersion:
@@ -72,14 +74,15 @@ def apply(
         )
     config = credentials.seal(parse(document), previous.config)
     version = ConfigVersion.objects.create(
-        number=previous.number + 1,
+        number=ConfigVersion.objects.values_list("number", flat=True)[0] + 1,
         document=config.model_dump_json(),
         source=source,
         actor=actor.name,
         reason=note.replace("\0", ""),
         changes=orjson.dumps(differences(previous.config, config)).decode(),
     )
-    audit.record(actor, "config.apply", f"version {version.number}", source=source)
+    action = "config.stage" if source == CANDIDATE else "config.apply"
+    audit.record(actor, action, f"version {version.number}", source=source)
     changes.announce()
     return version
 

@@ -158,6 +158,15 @@ class ApplyDraft(Endpoint):
         return drafts.apply(self.actor, source="api", **body)
 
 
+class StageDraft(Endpoint):
+    access = Rule.MANAGE
+
+    @operation(body=ApplyDraftSerializer, returns=ConfigDocumentSerializer, status=201)
+    def post(self, request: Request, body: dict[str, Any]) -> ConfigVersion:
+        """Make the draft a version that a rollout can try, without putting it in force."""
+        return drafts.stage(self.actor, **body)
+
+
 urlpatterns = [
     path("config", Config.as_view(), name="config"),
     path("config/versions", Versions.as_view(), name="config-versions"),
@@ -165,4 +174,5 @@ urlpatterns = [
     path("config/versions/<int:number>/rollback", Rollback.as_view(), name="config-rollback"),
     path("config/draft", Draft.as_view(), name="config-draft"),
     path("config/draft/apply", ApplyDraft.as_view(), name="config-draft-apply"),
+    path("config/draft/stage", StageDraft.as_view(), name="config-draft-stage"),
 ]

@@ -1,0 +1,228 @@
+"""A rollout's four gates. Pure, and valid however often they are looked at: see benchmarks/rollouts.py."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Self
+
+from evaluation import sequential
+from evaluation.sequential import Arm, Shrinkage
+from graders.statistics import Confusion, Share, difference
+
+LEAST_AN_ARM = 100
+DEFAULT_MARGIN = 0.05
+# The chance that each of the two integrity tests ever fails a sound rollout.
+_INTEGRITY_ERROR = 0.005
+# Beside the settled conversations: how many may await a verdict, and how many may be unevenly under way.
+_MOST_WAITING, _MOST_UNEVEN = 0.1, 0.02
+_HALVINGS = 30
+
+
+class Finding(StrEnum):
+    HOLDS = "holds"
+    UNDECIDED = "undecided"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One arm's conversations."""
+
+    passed: int = 0
+    failed: int = 0
+    no_verdict: int = 0
+    # Arrived, and not yet graded.
+    waiting: int = 0
+    # Assigned, and not arrived: lately, and long ago.
+    under_way: int = 0
+    lost: int = 0
+    # Critical fails that no admin has overruled.
+    critical: int = 0
+    # For each gated outcome: how many were bad, and how many were reported.
+    outcomes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def ruled(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def settled(self) -> int:
+        return self.ruled + self.no_verdict
+
+    @property
+    def arrived(self) -> int:
+        return self.settled + self.waiting
+
+
+@dataclass(frozen=True)
+class Evidence:
+    control: Counts = Counts()
+    candidate: Counts = Counts()
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{arm: Counts(**counts) for arm, counts in stored.items()})
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is fixed at the start. `accuracy` is that of the graders' overall verdict."""
+
+    share: float
+    accuracy: Confusion
+    margin: float = DEFAULT_MARGIN
+    outcome_margins: Mapping[str, float] = field(default_factory=dict)
+    has_critical: bool = False
+
+    @cached_property
+    def shrinkage(self) -> Shrinkage:
+        counts = self.accuracy
+        found = difference(Share(counts.caught, counts.fails), Share(counts.false_alarms, counts.passes))
+        return Shrinkage(found.value or 0, found.low or 0, found.high or 0)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`value` is measured against `limit`. For quality and outcomes, it is how much worse the candidate is.
+
+    For the critical gate it is the candidate's critical fail rate, and for integrity its share of the arrivals.
+    """
+
+    state: Finding
+    why: str
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    limit: float = 0
+
+
+@dataclass(frozen=True)
+class Gates:
+    critical: Gate
+    quality: Gate
+    outcomes: dict[str, Gate]
+    integrity: Gate
+
+    def by_name(self) -> dict[str, Gate]:
+        outcomes = {f"outcome {key}": gate for key, gate in self.outcomes.items()}
+        return {"critical": self.critical, "quality": self.quality, **outcomes, "integrity": self.integrity}
+
+    def first_failed(self) -> str:
+        return next((name for name, gate in self.by_name().items() if gate.state is Finding.FAILED), "")
+
+    def all_hold(self) -> bool:
+        return all(gate.state is Finding.HOLDS for gate in self.by_name().values())
+
+
+def check(terms: Terms, evidence: Evidence) -> Gates:
+    control, candidate = evidence.control, evidence.candidate
+    # A verdict that can never come is taken to be whichever is worse for the candidate.
+    quality = _no_worse(
+        Arm(candidate.failed + candidate.no_verdict, candidate.settled),
+        Arm(control.failed, control.settled),
+        terms.margin,
+        terms.shrinkage,
+    )
+    outcomes = {
+        key: _no_worse(*(Arm(*arm.outcomes.get(key, (0, 0))) for arm in (candidate, control)), margin)
+        for key, margin in terms.outcome_margins.items()
+    }
+    return Gates(_critical(terms, candidate), quality, outcomes, _integrity(terms.share, control, candidate))
+
+
+def false_alarm_risk(tnr: float, conversations: int) -> float:
+    """The chance that a flawless candidate trips the critical gate."""
+    return 1 - tnr**conversations
+
+
+def _critical(terms: Terms, candidate: Counts) -> Gate:
+    if not terms.has_critical:
+        return Gate(Finding.HOLDS, "No critical category has a grader.")
+    rate = _share(candidate.critical, max(candidate.critical, candidate.ruled), 0.05)
+    if candidate.critical:
+        why = f"{candidate.critical:,} of the candidate's conversations failed a critical category."
+        return Gate(Finding.FAILED, why, *rate)
+    if candidate.settled < LEAST_AN_ARM:
+        return Gate(
+            Finding.UNDECIDED, f"No critical fail so far. It needs {LEAST_AN_ARM} conversations.", *rate
+        )
+    return Gate(Finding.HOLDS, f"No critical fail stands in {candidate.ruled:,} conversations.", *rate)
+
+
+def _no_worse(
+    candidate: Arm, control: Arm, margin: float, shrinkage: Shrinkage = sequential.NO_SHRINKAGE
+) -> Gate:
+    found = sequential.compare(candidate, control, margin, shrinkage=shrinkage)
+    points, fewest = f"{margin * 100:.3g} points", int(min(candidate.total, control.total))
+    if found.verdict is sequential.Verdict.WORSE:
+        state, why = Finding.FAILED, f"The candidate is shown to be worse by more than {points}."
+    elif fewest < LEAST_AN_ARM:
+        state, why = Finding.UNDECIDED, f"It needs {LEAST_AN_ARM} conversations an arm, and one has {fewest}."
+    elif found.verdict is sequential.Verdict.WITHIN_MARGIN:
+        state, why = Finding.HOLDS, f"The candidate is shown not to be worse by {points} or more."
+    else:
+        state, why = Finding.UNDECIDED, f"The candidate may or may not be worse by {points}."
+    if found.difference is None:
+        return Gate(state, why, limit=margin)
+    return Gate(state, why, found.difference, found.low, found.high, margin)
+
+
+def _integrity(share: float, control: Counts, candidate: Counts) -> Gate:
+    """If the arm makes no difference to what arrives and is graded, any such group splits as the traffic does."""
+    arms = candidate, control
+
+    def uneven(counts: list[float]) -> bool:
+        return _rules_out(counts[0], sum(counts), share, _INTEGRITY_ERROR)
+
+    missing = [float(arm.no_verdict + arm.lost) for arm in arms]
+    rate = sum(missing) / max(1, sum(arm.settled + arm.lost for arm in arms))
+    # One arm's conversations may come first, so those outstanding are given the benefit of the doubt.
+    foreseen = [
+        count + rate * (arm.waiting + arm.under_way) for count, arm in zip(missing, arms, strict=True)
+    ]
+    settled, under_way = control.settled + candidate.settled, [float(arm.under_way) for arm in arms]
+
+    if uneven([arm.arrived + arm.under_way for arm in arms]):
+        state = Finding.FAILED
+        why = f"The arms' sizes are further from the share of {share * 100:.3g}% than chance allows."
+    elif uneven(missing) and uneven(foreseen):
+        state = Finding.FAILED
+        why = (
+            f"{missing[0]:,.0f} of the candidate's conversations and {missing[1]:,.0f} of the control's got no "
+            "verdict or never arrived, which is more uneven than chance allows."
+        )
+    elif (
+        uneven(missing)
+        or uneven([arm.arrived for arm in arms])
+        or (uneven(under_way) and sum(under_way) > _MOST_UNEVEN * settled)
+    ):
+        state, why = Finding.UNDECIDED, "The arms are uneven so far, and conversations are still to come."
+    elif not settled or control.waiting + candidate.waiting > _MOST_WAITING * settled:
+        state, why = Finding.UNDECIDED, "It is waiting for verdicts."
+    else:
+        state, why = Finding.HOLDS, "The arms' sizes and missing verdicts are as even as chance allows."
+    seen = _share(candidate.arrived, candidate.arrived + control.arrived, _INTEGRITY_ERROR)
+    return Gate(state, why, *seen, share)
+
+
+def _rules_out(hits: float, n: float, chance: float, error: float) -> bool:
+    """Robbins's (1970) binomial mixture, which ever rules out the true `chance` with `error` at most."""
+    mixture = math.lgamma(hits + 1) + math.lgamma(n - hits + 1) - math.lgamma(n + 2)
+    return mixture - hits * math.log(chance) - (n - hits) * math.log1p(-chance) >= -math.log(error)
+
+
+def _share(hits: int, n: int, error: float) -> tuple[float | None, float | None, float | None]:
+    """With the bounds of what `_rules_out` leaves."""
+    if not n:
+        return None, None, None
+
+    def bound(far: float) -> float:
+        near = hits / n
+        for _ in range(_HALVINGS if near != far else 0):
+            middle = (near + far) / 2
+            near, far = (near, middle) if _rules_out(hits, n, middle, error) else (middle, far)
+        return far
+
+    return hits / n, bound(0.0), bound(1.0)
