@@ -11,10 +11,11 @@ from graders.capture import batches
 from graders.capture.batches import Recorded
 from graders.capture.labels import checked_metadata, checked_name
 from protocols.errors import ApiError, ErrorKind
+from routing.conversations import NAME_HEADER as NAME
 from routing.router import REFRESH_SECONDS
 from routing.turns import Turn
 
-NAME, METADATA = "x-turnout-conversation", "x-turnout-metadata"
+METADATA = "x-turnout-metadata"
 
 
 def _labels(headers: Mapping[str, str]) -> tuple[str, dict[str, Any]]:

@@ -11,6 +11,7 @@ from routing.configuration.learning import ConversationSettings
 
 CONVERSATIONS = Table("conversation", 32_768)
 TOOL_CALLS = Table("tool-call", 32_768)
+NAME_HEADER = "x-turnout-conversation"
 
 _MATCHES = (Reason.SEMANTIC_MATCH, Reason.AMBIGUOUS_MATCH_ESCALATION)
 _COMPLEX = (Reason.COMPLEXITY_ESCALATION, Reason.COMPLEXITY_SHORT_CIRCUIT)

@@ -33,6 +33,9 @@ async def decide(
     turn.prompt, turn.prompt_hash = typed.newest, conversations.fingerprint(typed.newest)
     turn.conversation_key = conversations.key(turn.client.name, session, request.system_text, typed.first)
     reason = _choose(turn, request, typed, headers)
+    if name := headers.get(conversations.NAME_HEADER):
+        # Conversations that open alike are not each other's retries, and may be in different arms of a rollout.
+        turn.conversation_key = conversations.fingerprint(turn.conversation_key, name)
     local_only = await is_local_only(turn, request, typed, marks)
     if turn.choice.housekeeping:
         # A side task may open with the same words as the conversation, and must leave that one's state alone.
