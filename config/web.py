@@ -9,7 +9,6 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from django.conf import settings
 
-from core import heartbeats
 from core.environment import raise_open_file_limit
 from core.errors import Refused
 
@@ -70,6 +69,8 @@ def further_allowed_host(bound: str, operator_named_hosts: bool) -> str:
 
 def run(listener: socket.socket) -> None:
     import uvicorn
+
+    from core import heartbeats
 
     raise_open_file_limit()
     named = bool(os.environ.get("TURNOUT_ALLOWED_HOSTS"))
