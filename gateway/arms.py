@@ -9,10 +9,9 @@ from core.store import Table
 from gateway.capturing import Tape
 from graders.rollouts import assignments
 from protocols.requests import ClientRequest, read_request
-from routing import conversations
+from routing import conversations, planning
 from routing.arms import draws_candidate
 from routing.local_only import is_local_only
-from routing.prompts import Typed
 from routing.router import Router
 from routing.runtime import Arms
 from routing.turns import Turn
@@ -29,32 +28,27 @@ async def choose(router: Router, turn: Turn, tape: Tape, headers: Mapping[str, s
     arms = turn.client.captured and router.live.arms.get(turn.client.captured.agent)
     if not arms:
         return request
-    config = turn.runtime.config
-    typed = Typed(request, turn.runtime.names, config.injected_tags)
-    session = next(
-        (headers[one] for one in config.middleware.conversation.session_header if one in headers), ""
-    )
-    turn.conversation_key = conversations.key(turn.client.name, session, request.system_text, typed.first)
+    typed, _ = planning.identify(turn, request, headers)
+    session = turn.session
     await router.marks.catch_up(router.store)
     # The configuration in force says what is local-only, and serves it.
-    if not await is_local_only(turn, request, typed, session, router.marks):
+    if not await is_local_only(turn, request, typed, router.marks):
         # Not by the system prompt, which many applications write anew for each turn.
         known_by = (
             ("name", tape.name) if tape.name else ("session", session) if session else ("", typed.first)
         )
         name = conversations.fingerprint(arms.split.salt, turn.client.name, *known_by)
-        if await _takes_part(router, arms, name, turn, request, headers):
+        if await _takes_part(router, arms, name, turn, request):
             is_candidate = draws_candidate(arms.split.salt, name, arms.split.share)
             turn.runtime, tape.assignment = arms.candidate if is_candidate else arms.control, name
         elif arms.split.pins_control:
             turn.runtime = arms.control
+    turn.callout = None
     # Reading callouts takes them out of the request, and planning has to see them.
     return read_request(turn.protocol, tape.request, headers) if typed.callouts else request
 
 
-async def _takes_part(
-    router: Router, arms: Arms, name: str, turn: Turn, request: ClientRequest, headers: Mapping[str, str]
-) -> bool:
+async def _takes_part(router: Router, arms: Arms, name: str, turn: Turn, request: ClientRequest) -> bool:
     split = arms.split
     if split.withdrawn:
         return False
@@ -67,10 +61,7 @@ async def _takes_part(
             takes_part = await asyncio.wait_for(found, _LOOKUP_SECONDS)
         except (TimeoutError, Error):
             return False
-    elif (
-        headers.get("x-claude-code-request-class") == "auxiliary"
-        or turn.runtime.names.choice(request.model).housekeeping
-    ):
+    elif turn.choice.housekeeping:
         return False
     elif takes_part := turn.began < split.draws_until:
         assignments.note(split, name, turn.began)

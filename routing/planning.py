@@ -21,10 +21,8 @@ _SMALL_TALK = "smalltalk"
 _TOOLS, _VISION = frozenset({"tools"}), frozenset({"vision"})
 
 
-async def decide(
-    turn: Turn, request: ClientRequest, headers: Mapping[str, str], store: Store, marks: Marks
-) -> None:
-    """Sets `turn.decision`, and what it was made from."""
+def identify(turn: Turn, request: ClientRequest, headers: Mapping[str, str]) -> tuple[Typed, Reason]:
+    """Sets what `is_local_only` needs. The reason is the one to give if the client's choice settles the tier."""
     runtime, settings = turn.runtime, turn.runtime.config.middleware.conversation
     typed = Typed(request, runtime.names, runtime.config.injected_tags)
     if request.is_tool_result and typed.interrupts(request):
@@ -32,11 +30,18 @@ async def decide(
     turn.session = session = next((headers[name] for name in settings.session_header if name in headers), "")
     turn.prompt, turn.prompt_hash = typed.newest, conversations.fingerprint(typed.newest)
     turn.conversation_key = conversations.key(turn.client.name, session, request.system_text, typed.first)
-    reason = _choose(turn, request, typed, headers)
+    return typed, _choose(turn, request, typed, headers)
+
+
+async def decide(
+    turn: Turn, request: ClientRequest, headers: Mapping[str, str], store: Store, marks: Marks
+) -> None:
+    """Sets `turn.decision`, and what it was made from."""
+    typed, reason = identify(turn, request, headers)
+    local_only = await is_local_only(turn, request, typed, marks)
     if name := headers.get(conversations.NAME_HEADER):
         # Conversations that open alike are not each other's retries, and may be in different arms of a rollout.
         turn.conversation_key = conversations.fingerprint(turn.conversation_key, name)
-    local_only = await is_local_only(turn, request, typed, marks)
     if turn.choice.housekeeping:
         # A side task may open with the same words as the conversation, and must leave that one's state alone.
         turn.conversation_key = conversations.fingerprint(turn.conversation_key, "housekeeping")
