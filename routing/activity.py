@@ -82,6 +82,8 @@ def record(turn: Turn, now: float) -> None:
             "cacheRead": prices.cache_read,
             "cacheWrite": prices.cache_write,
         }
+    if turn.privacy:
+        details["localOnly"] = turn.privacy._asdict()
     if turn.first_output_at:
         entry["first_output_ms"] = max(0, round((turn.first_output_at - turn.began) * 1000))
     if turn.error:

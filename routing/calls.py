@@ -60,7 +60,7 @@ class ModelCaller:
         turn.request = request = read_request(
             Protocol.CHAT, orjson.dumps(body | {"model": model, "stream": False}), {}
         )
-        local_only = local_only or self.router.marks.quoted_in(request.texts())
+        local_only = local_only or bool(self.router.marks.quoted_in(request.texts()))
         turn.decision = Decision(
             turn.runtime.tier_of(model), self._client.name, Reason.MODEL_OVERRIDE, local_only
         )

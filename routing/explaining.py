@@ -39,6 +39,15 @@ _SENTENCES = {
     Reason.RETRY_ESCALATION: "The same prompt came again soon after its answer, so it was raised to tier {tier}.",
     Reason.CLIENT_HOUSEKEEPING: "This is one of the client's own side tasks, which go to the cheapest model.",
 }
+_PRIVACY = {
+    "Key": "Its key is local-only.",
+    "Callout": "A message asked for @local.",
+    "Route": "Part of a message matched the local-only route {route}, with a score of {score:.2f}.",
+    "TooLong": "A message had more passages than LocalOnlyPassages, so it was not checked.",
+    "Earlier": "Its conversation or session was marked by an earlier request.",
+    "Quote": "Its conversation quotes a message that was marked as local-only.",
+    "ClassifierFailure": "The embedder failed, so it could not be checked against the local-only routes.",
+}
 _STRATEGIES = {"auto:best": "the strongest", "auto:fastest": "the fastest"}
 
 
@@ -59,6 +68,11 @@ def decision(entry: Activity) -> str:
     return (
         f"{sentence} It is local-only, so only a local model could see it." if entry.local_only else sentence
     )
+
+
+def privacy(entry: Activity) -> str:
+    why = entry.details.get("localOnly")
+    return _PRIVACY[why["cause"]].format(**why) if why else ""
 
 
 def model_choice(entry: Activity) -> str:

@@ -12,6 +12,7 @@ from routing import budgets, steering
 from routing.budgets import Ledger
 from routing.configuration import versions
 from routing.models import ConfigVersion
+from routing.privacy import Marks
 from routing.runtime import Arms, Runtime
 from routing.steering import Steering
 from routing.turns import Client
@@ -29,8 +30,8 @@ class Live:
     # By the id of their agent.
     arms: dict[int, Arms]
 
-    def __init__(self, ledger: Ledger, *, classifies: bool) -> None:
-        self._ledger, self._classifies = ledger, classifies
+    def __init__(self, ledger: Ledger, marks: Marks, *, classifies: bool) -> None:
+        self._ledger, self._marks, self._classifies = ledger, marks, classifies
         self._revision = -1
         self._lock = threading.RLock()
 
@@ -40,6 +41,7 @@ class Live:
             if revision == self._revision:
                 return
             self.steering = steering.load()
+            self._marks.lifted = self.steering.lifted
             captured = {one.key: one for one in self.steering.captures}
             self.clients = {
                 key.digest: Client(

@@ -115,7 +115,8 @@ class Activity(models.Model):
     cost = models.FloatField(default=0)
 
     # Each only where it applies. scores: [[route, score]]; prices: {input, output, cacheRead, cacheWrite};
-    # failovers: [{model, error}]; unreliable: [model]; dropped: [field].
+    # failovers: [{model, error}]; unreliable: [model]; dropped: [field];
+    # localOnly: {cause, origins, route, score}.
     details = models.JSONField(default=dict)
 
     class Meta:
@@ -174,10 +175,15 @@ class UsageTotal(models.Model):
 class LocalOnlyMark(models.Model):
     """The hash of a conversation, a client's session or a message that must stay on local models."""
 
-    digest = models.BigIntegerField(unique=True)
+    digest = models.BigIntegerField()
     # For a message: the hash of its opening and its length, by which it is found inside other text.
     opening = models.BigIntegerField(null=True)
     length = models.PositiveIntegerField(null=True)
+    # The id of the request that it stems from, whose activity entry may be gone.
+    origin = models.CharField(max_length=32, default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["origin", "digest"], name="one_mark_an_origin")]
 
 
 class WarmConversation(models.Model):

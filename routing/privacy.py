@@ -2,10 +2,13 @@
 
 Clients resend history, and agents quote it to subagents and in requests for titles and summaries. So a marked
 message is looked for inside every text of a request, ignoring letter case, spacing and punctuation.
+
+Each mark has an origin: the id of the request that was local-only in its own right. Marks are lifted by origin.
 """
 
 import re
 import string
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
@@ -28,13 +31,14 @@ _SPELLED_OUT = re.compile(r"\\u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*+")
 _TWO_BYTE_LEADS = bytes(range(0xC2, 0xE0))
 _SLOT_SHIFT = 10
 _BLOCK = 2**18
+_MOST_ORIGINS = 8
 
 # The newest marks, numbered, for the moment until every process has read them from the database.
 _NEWS = Table("mark", 1000)
 _NEWS_SECONDS = 24 * 3600
 _NEWS_OVERLAP = 100
 
-Row = tuple[int, int | None, int | None]
+Row = tuple[int, int | None, int | None, str]
 
 
 def _letters(text: str) -> bytes:
@@ -64,7 +68,8 @@ class Marks:
     """A process's copy of the marks. Additions reach the others through the store and through the database."""
 
     def __init__(self) -> None:
-        self._digests: set[int] = set()
+        self.lifted: frozenset[str] = frozenset()
+        self._origins: dict[int, tuple[str, ...]] = {}
         self._lengths: dict[int, tuple[int, ...]] = {}
         self._slots = np.zeros(2**32 >> _SLOT_SHIFT, bool)
         # Rows can commit out of order, so each load starts from where an earlier one ended.
@@ -73,23 +78,29 @@ class Marks:
         self._news_written = self._news_read = 0
 
     def __bool__(self) -> bool:
-        return bool(self._digests)
+        return bool(self._origins)
 
-    def has(self, name: str) -> bool:
-        return _number(blake2b(name.encode(), digest_size=8)) in self._digests
+    def origins(self, *names: str) -> list[str]:
+        """Empty unless one of the names is marked."""
+        digests = (_number(blake2b(name.encode(), digest_size=8)) for name in names)
+        return [origin for digest in digests for origin in self._standing(digest)]
 
-    def mark(self, name: str) -> None:
-        self._add(_number(blake2b(name.encode(), digest_size=8)), None, None)
+    def _standing(self, digest: int) -> list[str]:
+        return [origin for origin in self._origins.get(digest, ()) if origin not in self.lifted]
 
-    def mark_message(self, text: str, shortest: int = SHORTEST_MESSAGE) -> None:
+    def mark(self, name: str, origin: str) -> None:
+        self._add((_number(blake2b(name.encode(), digest_size=8)), None, None, origin))
+
+    def mark_message(self, text: str, origin: str, shortest: int = SHORTEST_MESSAGE) -> None:
         letters = _letters(text)
         if len(letters.translate(None, _TWO_BYTE_LEADS)) >= shortest:
             opening = int(_openings(letters[:SHORTEST_MESSAGE])[0])
-            self._add(_number(blake2b(letters, digest_size=8)), opening, len(letters))
+            self._add((_number(blake2b(letters, digest_size=8)), opening, len(letters), origin))
 
-    def quoted_in(self, texts: Iterable[str]) -> bool:
+    def quoted_in(self, texts: Iterable[str]) -> list[str]:
+        """The origins of the first marked message that is found."""
         if not self._lengths:
-            return False
+            return []
         letters = b"".join(map(_letters, texts))
         # Text that repeats an opening endlessly would take quadratic time. Giving up errs on the side of privacy.
         effort = 100 * len(letters) + 10**6
@@ -100,11 +111,11 @@ class Marks:
                     break
                 hasher.update(letters[start + hashed : start + length])
                 hashed = length
-                if _number(hasher) in self._digests:
-                    return True
+                if found := self._standing(_number(hasher)):
+                    return found
             if (effort := effort - hashed - 200) < 0:
-                return True
-        return False
+                return [""]
+        return []
 
     def _possible_starts(self, letters: bytes) -> Iterator[tuple[int, tuple[int, ...]]]:
         for offset in range(0, len(letters) - SHORTEST_MESSAGE + 1, _BLOCK):
@@ -114,11 +125,12 @@ class Marks:
                 if lengths := self._lengths.get(opening):
                     yield offset + position, lengths
 
-    def _add(self, digest: int, opening: int | None, length: int | None) -> None:
-        if digest not in self._digests:
-            journal.append("local-only", (digest, opening, length))
-            self.learn([(digest, opening, length)])
-            self._unshared.append((digest, opening, length))
+    def _add(self, row: Row) -> None:
+        standing = self._standing(row[0])
+        if row[3] not in standing and len(standing) < _MOST_ORIGINS:
+            journal.append("local-only", row)
+            self.learn([row])
+            self._unshared.append(row)
 
     async def share(self, store: Store) -> bool:
         """Tells the other processes of new marks. False if there were some, and the store is down."""
@@ -142,8 +154,9 @@ class Marks:
         self._news_written, self._news_read = written, last
 
     def learn(self, rows: Iterable[Row]) -> None:
-        for digest, opening, length in rows:
-            self._digests.add(digest)
+        for digest, opening, length, origin in rows:
+            if origin not in (known := self._origins.get(digest, ())):
+                self._origins[digest] = (*known, sys.intern(origin))
             if opening is not None and length is not None and length not in self._lengths.get(opening, ()):
                 self._lengths[opening] = tuple(sorted((*self._lengths.get(opening, ()), length)))
                 self._slots[opening >> _SLOT_SHIFT] = True
@@ -151,12 +164,11 @@ class Marks:
     def fetch(self) -> list[Row]:
         """The rows to `learn`. This reads the database, so it runs off the event loop."""
         recent = LocalOnlyMark.objects.filter(id__gt=self._loaded_up_to[0]).order_by("id")
-        rows = list(recent.values_list("id", "digest", "opening", "length"))
+        rows = list(recent.values_list("id", "digest", "opening", "length", "origin"))
         self._loaded_up_to.append(rows[-1][0] if rows else self._loaded_up_to[-1])
         return [row[1:] for row in rows]
 
 
 @journal.writer("local-only")
 def _store(rows: list[Any]) -> None:
-    marks = [LocalOnlyMark(digest=digest, opening=opening, length=length) for digest, opening, length in rows]
-    LocalOnlyMark.objects.bulk_create(marks, ignore_conflicts=True)
+    LocalOnlyMark.objects.bulk_create([LocalOnlyMark(None, *row) for row in rows], ignore_conflicts=True)

@@ -37,7 +37,7 @@ class Router:
     ) -> None:
         self.store = open_store()
         self.health, self.marks, self._ledger = Health(self.store), Marks(), Ledger(self.store)
-        self.live = Live(self._ledger, classifies=classifies)
+        self.live = Live(self._ledger, self.marks, classifies=classifies)
         self._classifies, self._on_stored = classifies, on_stored
         self._recorded: deque[str] = deque(maxlen=50)
         # Two, so that a revoked key is noticed even while writing waits for a busy database.
@@ -151,8 +151,10 @@ class Router:
         self._recorded.append(turn.id)
 
         await self._ledger.settle(turn.hold, turn.cost, tokens)
-        if turn.outcome and turn.outcome.response_id and turn.decision and turn.decision.local_only:
-            self.marks.mark(history_mark(turn.outcome.response_id))
+        if turn.outcome and turn.outcome.response_id and turn.privacy:
+            self.marks.mark(
+                history_mark(turn.outcome.response_id), max(turn.privacy.origins, default=turn.id)
+            )
             await self.marks.share(self.store)
         if turn.client.tokens_per_minute:
             await rate_limits.count_tokens(self.store, turn.client.name, tokens, now)

@@ -1,6 +1,6 @@
 """What the layers above tell the router: which models to leave out of what, and which to try."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -62,6 +62,8 @@ class Steering:
     trials: tuple[Trial, ...] = ()
     captures: tuple[Captured, ...] = ()
     splits: tuple[Split, ...] = ()
+    # The origins of the local-only marks that a person has lifted.
+    lifted: frozenset[str] = frozenset()
 
 
 def publish_exclusions(exclusions: Sequence[Exclusion]) -> None:
@@ -80,8 +82,12 @@ def publish_splits(splits: Sequence[Split]) -> None:
     _publish("splits", [vars(split) for split in splits])
 
 
+def publish_lifted(origins: Iterable[str]) -> None:
+    _publish("lifted", sorted(origins))
+
+
 @transaction.atomic
-def _publish(name: str, items: list[dict]) -> None:
+def _publish(name: str, items: list) -> None:
     row, _ = SteeringList.objects.get_or_create(name=name, defaults={"items": []})
     if row.items != items:
         row.items = items
@@ -96,4 +102,5 @@ def load() -> Steering:
         trials=tuple(Trial(**item) for item in lists.get("trials", ())),
         captures=tuple(Captured(**item) for item in lists.get("captures", ())),
         splits=tuple(Split(**item) for item in lists.get("splits", ())),
+        lifted=frozenset(lists.get("lifted", ())),
     )

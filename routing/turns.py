@@ -1,8 +1,10 @@
 """One request on its way through the router, and all that has been learned about it so far."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import getrandbits
 from time import time
+from typing import Literal, NamedTuple
 
 from protocols.errors import ApiError
 from protocols.exchange import Exchange, Outcome
@@ -32,6 +34,16 @@ class Client:
     captured: Captured | None = None
 
 
+class Privacy(NamedTuple):
+    """Why a request is local-only."""
+
+    cause: Literal["Key", "Callout", "Route", "TooLong", "Earlier", "Quote", "ClassifierFailure"]
+    # Of the marks that it met or made.
+    origins: Sequence[str] = ()
+    route: str | None = None
+    score: float | None = None
+
+
 @dataclass(slots=True)
 class Turn:
     client: Client
@@ -49,6 +61,7 @@ class Turn:
     callout: Choice | None = None
     choice: Choice = AUTO
     decision: Decision | None = None
+    privacy: Privacy | None = None
     by_router: bool = False
     session: str = ""
     conversation_key: str = ""

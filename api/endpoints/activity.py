@@ -11,7 +11,7 @@ from api.base import Endpoint, PositionSerializer, operation
 from api.serializers import ModelSerializer, Serializer
 from feedback import queries
 from feedback.models import Feedback
-from routing import activity, explaining, searching
+from routing import activity, explaining, lifting, searching
 from routing.classification.decision import Reason
 from routing.configuration.base import HIGHEST_TIER
 from routing.models import Activity
@@ -50,6 +50,9 @@ class EntrySerializer(ModelSerializer):
     rating = serializers.ChoiceField(["up", "down"], source="said.thumb", allow_null=True)
     learned = serializers.BooleanField(help_text="A learned threshold routed it differently.")
     learned_note = serializers.CharField(allow_null=True)
+    local_only_why = serializers.DictField(
+        source="details.localOnly", default=None, help_text="`{cause, origins, route, score}`"
+    )
     scores = serializers.SerializerMethodField()
     prices = serializers.DictField(source="details.prices", child=serializers.FloatField(), default=None)
     failovers = serializers.ListField(source="details.failovers", child=serializers.DictField(), default=list)
@@ -125,7 +128,21 @@ class Entry(Endpoint):
         return _reviewed([searching.entry(id)])[0]
 
 
+class LiftedSerializer(Serializer):
+    origins = serializers.ListField(child=serializers.CharField())
+
+
+class LiftMarks(Endpoint):
+    access = Rule.MANAGE
+
+    @operation(returns=LiftedSerializer)
+    def post(self, request: Request, id: str) -> dict[str, Any]:
+        """Lifts the local-only marks that kept this request local. 409 if there are none."""
+        return {"origins": lifting.lift(self.actor, id)}
+
+
 urlpatterns = [
+    path("activity/<str:id>/lift-marks", LiftMarks.as_view(), name="activity-lift"),
     path("activity", Entries.as_view(), name="activity"),
     path("activity/<str:id>", Entry.as_view(), name="activity-entry"),
 ]

@@ -50,6 +50,8 @@ class Decision:
     """The route's score or, with no route, the best one. None if nothing was scored."""
     complexity: float = 0.0
     scores: tuple[tuple[str, float], ...] = ()
+    private_match: tuple[str, float] | None = None
+    """The local-only route that a part of the prompt matched, and that part's score."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -212,7 +214,14 @@ def _spelled_out(rules: Rules, measured: Measurements, outcomes: Outcomes, row: 
         similarity=scores[column] if column >= 0 else max(scores, default=None),
         complexity=complexity,
         scores=tuple((rules.routes[each].name, scores[each]) for each in ranked),
+        private_match=_private_match(rules, measured.sensitivity[row]) if local_only else None,
     )
+
+
+def _private_match(rules: Rules, sensitivity: Floats) -> tuple[str, float] | None:
+    excess = sensitivity - rules.thresholds
+    column = int(excess.argmax())
+    return (rules.routes[column].name, float(sensitivity[column])) if excess[column] >= 0 else None
 
 
 def undecided(rules: Rules, complexity: float = 0.0) -> Decision:

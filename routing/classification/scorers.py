@@ -12,8 +12,8 @@ from routing.embeddings.embedder import Vectors, unit_rows
 
 # The regression draws the borders; the nearest utterance and the route's centre steady a small route.
 REGRESSION_SHARE, NEAREST_SHARE, CENTRE_SHARE = 0.7, 0.2, 0.1
-# The learned score that a bare cosine is worth: the ratio of the two scorers' default thresholds.
-COSINE_WORTH = 0.9
+# For privacy. One utterance can resemble a prompt by its wording alone, while their centre holds their subject.
+CENTRE_BONUS, COSINE_WORTH = 0.3, 0.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -31,7 +31,7 @@ class Scorer(Protocol):
         """One score a label; -1 where a label has no examples."""
 
     def resemblance(self, text: str, vector: Vectors) -> Vectors:
-        """As `score`, but never lowered because another label fits better. Privacy goes by this."""
+        """At least `score`, and high for a close text even if another label fits better. Privacy goes by this."""
 
 
 class MaxSimilarity:
@@ -65,29 +65,31 @@ class Learned:
             self._labels_of.setdefault(text.lower(), []).append(label)
 
     def score(self, text: str, vector: Vectors) -> Vectors:
-        return self._score_and_nearest(text, vector)[0]
+        return self._parts(text, vector)[0]
 
     def resemblance(self, text: str, vector: Vectors) -> Vectors:
-        scores, nearest = self._score_and_nearest(text, vector)
-        scores[self._present] = np.maximum(scores[self._present], COSINE_WORTH * nearest)
+        scores, nearest, central = self._parts(text, vector)
+        raised = (scores[self._present] + CENTRE_BONUS * central.clip(0)).clip(0, 1)
+        scores[self._present] = np.maximum(raised, COSINE_WORTH * nearest)
         return scores
 
-    def _score_and_nearest(self, text: str, vector: Vectors) -> tuple[Vectors, Vectors]:
+    def _parts(self, text: str, vector: Vectors) -> tuple[Vectors, Vectors, Vectors]:
+        """The scores, and the cosines with each label's nearest example and with its centre."""
         if self._origin is not None:
             vector = unit_rows([vector - self._origin])[0]
         cosines = self._vectors @ vector
-        nearest = np.maximum.reduceat(cosines, self._starts)
+        nearest, central = np.maximum.reduceat(cosines, self._starts), self._centres @ vector
         blend = (
             self._weights * self._ridge.predict(text, cosines)[self._present]
             + NEAREST_SHARE * nearest
-            + CENTRE_SHARE * (self._centres @ vector)
+            + CENTRE_SHARE * central
         )
         # Whoever adds an utterance expects that very prompt to match, whatever surrounds it.
         own_labels = self._labels_of.get(text.lower(), [])
         scores = np.full(self._label_count, -1, dtype=np.float32)
         scores[self._present] = blend.clip(0, 0.9 if own_labels else 1)
         scores[own_labels] = 1
-        return scores, nearest
+        return scores, nearest, central
 
 
 def _allowance_for_few(sizes: Integers, is_route: np.ndarray) -> np.ndarray:

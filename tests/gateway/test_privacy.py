@@ -192,3 +192,45 @@ def test_it_follows_a_history_that_is_left_with_the_provider(installation, cloud
     follow_up = {"input": f"and {MARKER}?", "previous_response_id": re.findall(r"resp_\w+", first.text)[0]}
     refused = installation.post("/v1/responses", {"model": "auto"} | follow_up)
     assert (refused.status_code, refused.headers["x-prompt-route-local-only"]) == (400, "true")
+
+
+def lift(client, response):
+    return client.post(f"/api/activity/{response.headers['x-prompt-route-id']}/lift-marks")
+
+
+def test_a_wrong_mark_says_where_it_came_from_and_can_be_lifted(installation, owner_api, owner_client):
+    first = installation.chat(PRIVATE, headers=SESSION)
+    subagent, quoting = (
+        installation.chat(PUZZLE, headers=SESSION),
+        installation.chat(f"{OFF_TOPIC} {PRIVATE}"),
+    )
+    installation.configure(Routes=ROUTES)
+    origin = installation.entry(first).id
+    assert owner_api.get(f"/api/activity/{origin}").json()["localOnlyWhy"] == {
+        "cause": "Route",
+        "origins": [origin],
+        "route": "patients",
+        "score": 1,
+    }
+    page = owner_client.get(f"/activity/{installation.entry(subagent).id}").text
+    assert "Lift the marks" in page and f"/activity/{origin}" in page
+    assert served_by(installation.chat(PRIVATE)) == served_by(quoting) == "own"
+
+    assert lift(owner_api, subagent).json() == {"origins": [origin]}
+    assert lift(owner_api, first).status_code == 409
+    for _ in range(2):
+        assert served_by(installation.chat(PRIVATE, "Done.", PUZZLE, headers=SESSION)) == "t4"
+        installation.restart()
+    installation.configure(Routes=[*ROUTES, PRIVATE_ROUTE])
+    installation.chat(PRIVATE, headers=SESSION)
+    assert served_by(installation.chat(PUZZLE, headers=SESSION)) == "own", "it can be marked again"
+
+
+@pytest.mark.parametrize("later", [MATCHED, f"@local {UNMATCHED}"])
+def test_lifting_a_mark_leaves_what_became_private_afterwards(installation, owner_api, later):
+    first = installation.chat(PRIVATE, headers=SESSION)
+    installation.chat(PRIVATE, "Done.", later, headers=SESSION)
+    installation.configure(Routes=ROUTES)
+    assert lift(owner_api, first).status_code == 200
+    assert served_by(installation.chat(f"look into {MARKER}", headers=SESSION)) == "own"
+    assert served_by(installation.chat(f"Give a title to: {later}")) == "own"

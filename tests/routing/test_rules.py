@@ -138,7 +138,7 @@ def test_retry_after_is_seconds_or_a_date(header, seconds):
 )
 def test_a_marked_message_is_found_wherever_it_is_quoted(before, message, after):
     marks = Marks()
-    marks.mark_message(message)
+    marks.mark_message(message, "origin")
     assert marks.quoted_in([before, "> " + message.replace("\n", "\n> ").replace("a", "A"), after])
     assert not marks.quoted_in([message.rstrip(" ,\n")[:-1], "z"])
     journal.drain()

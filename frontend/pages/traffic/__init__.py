@@ -6,6 +6,7 @@ from frontend.pages.traffic import activity, cards, live, reliability, usage
 urlpatterns = [
     path("activity", activity.ActivityLog.as_view(), name="activity"),
     path("activity/<str:id>", activity.ActivityEntry.as_view(), name="activity-entry"),
+    path("activity/<str:id>/lift-marks", activity.LiftMarks.as_view(), name="activity-lift"),
     path("usage", usage.UsageReport.as_view(), name="usage"),
     path("reliability/reset", reliability.OfferAgain.as_view(), name="reliability-reset"),
 ]

@@ -4,8 +4,8 @@ from accounts.access import Rule
 from feedback import queries
 from frontend.pages.traffic.filters import ActivityFilters
 from frontend.pages.traffic.rows import rows
-from frontend.views import Page
-from routing import activity, explaining, searching
+from frontend.views import Action, Page
+from routing import activity, explaining, lifting, searching
 from routing.configuration import versions
 
 PAGE_SIZE = 50
@@ -57,9 +57,19 @@ class ActivityEntry(Page):
             "is_cut": entry.preview_cut or len(prompt) < len(entry.preview),
             "row": rows([entry])[0],
             "model_choice": explaining.model_choice(entry),
+            "privacy": explaining.privacy(entry),
+            "origins": lifting.standing_origins(entry),
             "charges": [
                 (label, tokens, prices[price], tokens * prices[price] / 1e6)
                 for label, tokens, price in parts
                 if tokens and prices
             ],
         }
+
+
+class LiftMarks(Action):
+    access = Rule.MANAGE
+
+    def perform(self) -> str:
+        lifting.lift(self.actor, self.kwargs["id"])
+        return "The marks are lifted."
