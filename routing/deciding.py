@@ -1,15 +1,14 @@
 """Classification for live requests: off the event loop, remembered for repeats, and never an exception."""
 
-import asyncio
 import logging
-import os
 import threading
 from collections import OrderedDict
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from time import monotonic
 
 from django.db import connection
 
+from routing.batching import Batcher
 from routing.classification.classifier import Classifier
 from routing.classification.decision import Decision, Reason, Rules, undecided
 from routing.configuration.document import Configuration
@@ -20,9 +19,6 @@ logger = logging.getLogger(__name__)
 
 _REMEMBERED = 8192
 _RETRY_SECONDS = 15
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_computing = ThreadPoolExecutor(_CORES, "classify")
-_waiting = ThreadPoolExecutor(32, "classify-remotely")
 
 
 class Decider:
@@ -31,7 +27,7 @@ class Decider:
         # Why there is no classifier, after an attempt to load it.
         self.fault = ""
         self._config = config
-        self._threads = _waiting if config.embeddings.provider == "OpenAICompatible" else _computing
+        self._batcher = Batcher(config)
         self._classifier: Classifier | None = None
         self._loading = threading.Lock()
         self._next_attempt = 0.0
@@ -67,15 +63,18 @@ class Decider:
         return self._classifier
 
     def classify(self, prompt: str) -> Decision:
+        return self._classify_all([prompt])[0]
+
+    def _classify_all(self, prompts: Sequence[str]) -> list[Decision]:
         classifier = self.classifier()
-        return classifier.classify(prompt) if classifier else self.undecided
+        return classifier.classify_all(prompts) if classifier else [self.undecided] * len(prompts)
 
     async def decide(self, prompt: str) -> Decision:
         digest = fingerprint(prompt)
         if decision := self._decisions.get(digest):
             self._decisions.move_to_end(digest)
             return decision
-        decision = await asyncio.get_running_loop().run_in_executor(self._threads, self.classify, prompt)
+        decision = await self._batcher.decide(prompt, self._classify_all)
         if decision.reason is not Reason.CLASSIFIER_FAILURE:
             self._decisions[digest] = decision
             if len(self._decisions) > _REMEMBERED:

@@ -63,14 +63,17 @@ class Classifier:
         return Classifier(config, self.embedder, self._bulk_embed, self._known)
 
     def classify(self, prompt: str) -> Decision:
+        return self.classify_all([prompt])[0]
+
+    def classify_all(self, prompts: Sequence[str]) -> list[Decision]:
         """Never raises for a failed embedder: a request still has to go somewhere."""
-        reading = self._read(prompt)
+        readings = [self._read(prompt) for prompt in prompts]
         try:
-            measured = self._measure([reading], self.embedder.embed, {})
+            measured = self._measure(readings, self.embedder.embed, {})
         except Exception as error:  # Providers' libraries raise classes of their own.
             logger.warning("A prompt could not be classified: %s", error)
-            return undecided(self.rules, reading.complexity)
-        return decide(self.rules, measured)[0]
+            return [undecided(self.rules, reading.complexity) for reading in readings]
+        return decide(self.rules, measured)
 
     def measure(self, prompts: Sequence[str], reuse: Measurements | None = None) -> Measurements:
         """Exactly what `classify` decides on. `reuse` is an earlier measurement with the same embedder."""
