@@ -1,6 +1,7 @@
 """Django settings for signing in."""
 
 import os
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -40,20 +41,23 @@ OIDC_ISSUER = read_url("TURNOUT_OIDC_ISSUER", "https", "http").rstrip("/")
 OIDC_NAME = os.environ.get("TURNOUT_OIDC_NAME") or "single sign-on"
 OIDC_PROVIDER_ID = "sso"
 SOCIALACCOUNT_ADAPTER = "accounts.single_sign_on.Adapter"
+
+
+def oidc_providers(issuer: str, client_id: str, secret: str) -> dict[str, Any]:
+    options = {"server_url": issuer, "oauth_pkce_enabled": True, "scope": ["openid", "email"]}
+    app = {"provider_id": OIDC_PROVIDER_ID, "client_id": client_id, "secret": secret, "settings": options}
+    return {"openid_connect": {"APPS": [app]}}
+
+
 if OIDC_ISSUER:
     # It is TLS that shows that an ID token comes from the provider.
     if OIDC_ISSUER.startswith("http:") and urlsplit(OIDC_ISSUER).hostname not in _LOOPBACK:
         raise ImproperlyConfigured("TURNOUT_OIDC_ISSUER must start with https://, unless it is on loopback.")
     if not os.environ.get("TURNOUT_OIDC_CLIENT_ID"):
         raise ImproperlyConfigured("TURNOUT_OIDC_ISSUER is set, but TURNOUT_OIDC_CLIENT_ID is not.")
-    _provider = {
-        "provider_id": OIDC_PROVIDER_ID,
-        "name": OIDC_NAME,
-        "client_id": os.environ["TURNOUT_OIDC_CLIENT_ID"],
-        "secret": os.environ.get("TURNOUT_OIDC_CLIENT_SECRET", ""),
-        "settings": {"server_url": OIDC_ISSUER, "oauth_pkce_enabled": True, "scope": ["openid", "email"]},
-    }
-    SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider]}}
+    SOCIALACCOUNT_PROVIDERS = oidc_providers(
+        OIDC_ISSUER, os.environ["TURNOUT_OIDC_CLIENT_ID"], os.environ.get("TURNOUT_OIDC_CLIENT_SECRET", "")
+    )
 
 _smtp = urlsplit(read_url("TURNOUT_SMTP_URL", "smtp", "smtps"))
 EMAIL_HOST = _smtp.hostname or ""

@@ -5,17 +5,23 @@ import warnings
 
 from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging
+from django.db import connection
 
 from config.celery import app
-from core import heartbeats
+from core import heartbeats, jobs
 
 
 def run_worker(threads: int) -> None:
     # Containers run as root. The danger that Celery warns of is pickled messages, which are refused.
     warnings.simplefilter("ignore", SecurityWarning)
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    # Threads, since jobs mostly wait for models, and can share one copy of the embedding model.
+    jobs.share_out(threads)
+    if pool := getattr(connection, "pool", None):
+        # A job that calls models holds three connections: its own, and its router's two.
+        pool.resize(1, 3 * threads + 2)
+    connection.close()
     heartbeats.keep_noting(heartbeats.WORKER)
+    # Threads, since jobs mostly wait for models, and can share one copy of the embedding model.
     _run("worker", "--pool=threads", f"--concurrency={threads}", *alone)
 
 

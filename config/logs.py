@@ -47,6 +47,7 @@ def _trace(record: logging.LogRecord) -> str:
 class Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         line = f"{self.formatTime(record)} {record.levelname} {record.name}: {_message(record)}"
+        line += "".join(f" {name}={value!r}" for name, value in getattr(record, "fields", {}).items())
         return f"{line}\n{_trace(record)}".rstrip()
 
 
@@ -58,6 +59,7 @@ class Json(logging.Formatter):
             "logger": record.name,
             "process": record.process,
             "message": _message(record),
+            **getattr(record, "fields", {}),
         }
         if trace := _trace(record):
             entry["exception"] = trace

@@ -16,7 +16,7 @@ from routing.configuration import versions
 from routing.configuration.document import RetentionSettings
 from routing.models import Activity, EmbeddedText
 
-_BATCH = 500
+_BATCH = 1000
 # SQLite has one writer at a time, and the others only poll for their turn.
 _PAUSE_SECONDS = 0.1
 
@@ -28,7 +28,9 @@ def expired(kept: RetentionSettings, now: datetime) -> Iterator[tuple[str, Query
         # A decision is never newer than the turns that count against it.
         yield "feedback", Feedback.objects.filter(decision__lt=first_kept)
         yield "ratings", Rating.objects.filter(activity__lt=first_kept)
-        yield "gradings", Grading.objects.filter(activity__lt=first_kept)
+        # The judge's daily limit counts today's.
+        earlier = Grading.objects.filter(created_at__lt=now - timedelta(days=1))
+        yield "gradings", earlier.filter(activity__lt=first_kept)
         yield "activity", Activity.objects.filter(id__lt=first_kept).order_by("id")
     if kept.job_days:
         # Pages show the last run of each thing, however long ago it was.

@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from accounts.settings import *  # noqa: F403
 from accounts.settings import OIDC_ISSUER, PUBLIC_URL
 from api.settings import *  # noqa: F403
-from core.environment import read_choice, read_url
+from core.environment import read_choice, read_seconds, read_url
 from core.keyfile import read_or_create
 from frontend.settings import *  # noqa: F403
 
@@ -94,8 +94,9 @@ DATABASES: dict[str, Any] = {
 STORE: dict[str, Any] = {"BACKEND": "core.store.MemoryStore", "ARGUMENTS": []}
 CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
+STOP_SECONDS = read_seconds("TURNOUT_STOP_SECONDS", 30)
 # How long a job may go without a sign of life from its worker before another one takes it.
-JOB_CLAIM_SECONDS = float(os.environ.get("TURNOUT_JOB_CLAIM_SECONDS", 30))
+JOB_CLAIM_SECONDS = read_seconds("TURNOUT_JOB_CLAIM_SECONDS", 30)
 CELERY_BROKER_URL = "filesystem://localhost"
 CELERY_BROKER_TRANSPORT: str | None = "config.broker:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS = {

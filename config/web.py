@@ -13,7 +13,7 @@ from core.environment import raise_open_file_limit
 from core.errors import Refused
 
 # How long answers under way may take to finish once the process is asked to stop.
-GRACE_SECONDS = 30
+GRACE_SECONDS = settings.STOP_SECONDS
 # Longer than clients and load balancers keep an idle connection (up to 600 s). Whoever closes
 # first must be the client, or its next request races our close and fails.
 KEEP_ALIVE_SECONDS = 620

@@ -40,3 +40,10 @@ def raise_open_file_limit() -> None:
                 resource.RLIMIT_NOFILE, (max(soft, wanted if hard < 0 else min(wanted, hard)), hard)
             )
             return
+
+
+def read_seconds(name: str, default: int) -> int:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not text.isdecimal() or not int(text):
+        raise ImproperlyConfigured(f"{name} must be a whole number of seconds, 1 or more.")
+    return int(text)

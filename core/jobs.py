@@ -31,7 +31,6 @@ MOST_ATTEMPTS = 5
 Handler = Callable[["Run"], Any]
 _handlers: dict[str, Handler] = {}
 _long_kinds: set[str] = set()
-# Half of a worker's threads by default, which leaves the rest to judging, tuning and the sweep.
 _long_slots = threading.Semaphore(4)
 
 
@@ -87,7 +86,8 @@ class Run:
 def kind(name: str, *, long: bool = False) -> Callable[[Handler], Handler]:
     """Registers a handler. It returns the job's JSON result, and must do no harm if it runs twice.
 
-    Only a few `long` jobs run in a worker at once; the others wait in the queue.
+    `long` jobs get half of a worker's threads, and wait in the queue for them. The other half is for
+    what keeps up with traffic: the judge, production grading, capture, tuning and recurring tasks.
     """
 
     def register(handler: Handler) -> Handler:
@@ -97,6 +97,11 @@ def kind(name: str, *, long: bool = False) -> Callable[[Handler], Handler]:
         return handler
 
     return register
+
+
+def share_out(threads: int) -> None:
+    global _long_slots
+    _long_slots = threading.Semaphore(threads // 2)
 
 
 def start(name: str, actor: str, arguments: dict[str, Any] | None = None, *, subject: str = "") -> Job:

@@ -14,6 +14,9 @@ x-turnout: &turnout
     TURNOUT_DATABASE_URL: postgres://turnout:${POSTGRES_PASSWORD:?Set it in docker/.env}@postgres/turnout
     TURNOUT_REDIS_URL: redis://redis:6379/0
     TURNOUT_LOG_FORMAT: ${TURNOUT_LOG_FORMAT:-json}
+    TURNOUT_STOP_SECONDS: ${TURNOUT_STOP_SECONDS:-30}
+    # A proxy on this host reaches the published port from the gateway of the network below.
+    TURNOUT_TRUSTED_PROXIES: ${TURNOUT_TRUSTED_PROXIES:-172.29.80.1}
   # The secret key, the embedding model, and usage records on their way into the database.
   volumes: ["data:/data"]
   depends_on:
@@ -33,8 +36,8 @@ services:
     command: [turnout, web, --host, 0.0.0.0]
     # For a TLS proxy on this host, such as nginx with nginx.conf.
     ports: ["127.0.0.1:8000:8000"]
-    # Answers under way get 30 s.
-    stop_grace_period: 40s
+    # Only a backstop: Turnout ends by itself, at the latest after TURNOUT_STOP_SECONDS.
+    stop_grace_period: 1h
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz', timeout=4)"]
       interval: 10s
@@ -70,6 +73,11 @@ services:
       test: [CMD, redis-cli, ping]
       interval: 2s
       retries: 30
+
+networks:
+  default:
+    ipam:
+      config: [{subnet: 172.29.80.0/24, gateway: 172.29.80.1}]
 
 volumes:
   data:

@@ -4,7 +4,7 @@ from feedback import judge, reliability, sampling
 from feedback.models import WaitingAnswer
 
 
-@jobs.kind(sampling.JOB, long=True)
+@jobs.kind(sampling.JOB)
 def grade_waiting_answers(run: jobs.Run) -> dict[str, int]:
     return {"answers": judge.grade_waiting(run)}
 

@@ -1,16 +1,19 @@
 """Records each request: through the journal into its activity entry and the usage totals."""
 
+import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
-from django.db import connection, models
+from django.db import connection, models, transaction
 
 from core import journal
 from routing.models import Activity, UsageTotal
 from routing.redaction import preview
 from routing.turns import Turn
+
+logger = logging.getLogger(__name__)
 
 # The channel layer group that is told the ids of new entries.
 LIVE_GROUP = "activity"
@@ -19,6 +22,7 @@ _OWN_ERROR_LENGTH = 500
 _GROUPS = ("client", "model", "connector", "route")
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "lost_cache_tokens")
 _SUMMED = (*_TOKENS, "duration_ms", "cost")
+_LOGGED = ("id", *_GROUPS, "tier", "reason", "outcome", "status", *_SUMMED)
 SUMS = ("requests", "failed", "estimated", "decisions", *_SUMMED)
 
 
@@ -117,6 +121,8 @@ def store(entries: list[dict[str, Any]]) -> None:
     defaults = {field.attname: field.get_default() for field in fields}
     rows = [defaults | entry for entry in unique.values()]
     totals = _totals(rows)
+    if logger.isEnabledFor(logging.INFO):
+        transaction.on_commit(lambda: _log(rows))
     adapt = connection.ops.adapt_datetimefield_value
 
     def moment(seconds: float) -> Any:
@@ -133,6 +139,11 @@ def store(entries: list[dict[str, Any]]) -> None:
             f"{_insert(UsageTotal, [*keys, *SUMS])} ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {add_up}",
             [(span, moment(start), *group, *sums) for (span, start, *group), sums in sorted(totals.items())],
         )
+
+
+def _log(rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        logger.info("Request", extra={"fields": {name: row[name] for name in _LOGGED}})
 
 
 def _insert(model: type[models.Model], columns: Sequence[str]) -> str:

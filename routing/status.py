@@ -37,6 +37,7 @@ class Queue:
     running: int
     failed_in_last_day: int
     waiting_since: datetime | None
+    last_failed_job: str | None
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,9 @@ def _queues(now: datetime) -> list[Queue]:
             waiting_since=Min("created_at", filter=waiting),
         )
     )
-    return [Queue(**row) for row in rows.order_by("kind")]
+    latest = dict(Job.objects.filter(failed).order_by("finished_at").values_list("kind", "pk"))
+    ids = {kind: str(pk) for kind, pk in latest.items()}
+    return [Queue(**row, last_failed_job=ids.get(row["kind"])) for row in rows.order_by("kind")]
 
 
 def _connectors(config: Configuration, now: datetime) -> list[ConnectorStatus]:
@@ -121,12 +124,12 @@ def _connectors(config: Configuration, now: datetime) -> list[ConnectorStatus]:
     answered, failed = Counter[str](), Counter[str]()
     states: dict[str, str] = {}
     errors: dict[str, tuple[str, str]] = {}
-    columns = ("id", "model", "outcome", "status", "error", "details__failovers")
-    for entry_id, model, outcome, status, error, failovers in entries.values_list(*columns):
+    columns = ("id", "model", "connector", "outcome", "status", "error", "details__failovers")
+    for entry_id, model, served_by, outcome, status, error, failovers in entries.values_list(*columns):
         failures = {attempt["model"]: attempt["error"] for attempt in failovers or ()}
-        if outcome == Activity.Outcome.ANSWERED and model in connector_of:
-            answered[connector_of[model]] += 1
-            states.setdefault(connector_of[model], "ok")
+        if outcome == Activity.Outcome.ANSWERED:
+            answered[served_by] += 1
+            states.setdefault(served_by, "ok")
         # A request that the provider rejects as malformed says nothing of the provider.
         elif outcome == Activity.Outcome.FAILED and status >= 500:
             failures.setdefault(model, error)

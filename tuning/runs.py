@@ -73,7 +73,7 @@ def run_now(actor: Actor) -> dict[str, Any]:
     return job.result
 
 
-@jobs.kind(JOB, long=True)
+@jobs.kind(JOB)
 def perform(run: jobs.Run) -> dict[str, Any]:
     if run.checkpoint:
         # An earlier attempt had committed when its worker died.

@@ -2,7 +2,8 @@ from typing import Any
 
 from django.urls import path
 
-from accounts.access import Rule
+from accounts.access import Rule, allows
+from core.models import Job
 from frontend.navigation import NavEntry
 from frontend.views import Page
 from routing import status
@@ -25,7 +26,11 @@ class Status(Page):
 
     def context(self) -> dict[str, Any]:
         now = status.current()
+        failed = Job.objects.filter(pk__in=[queue.last_failed_job for queue in now.queues])
+        # An error may quote a prompt or a transcript.
+        errors = dict(failed.values_list("kind", "error")) if allows(Rule.MANAGE, self.request.user) else {}
         return {
+            "queues": [(queue, errors.get(queue.kind)) for queue in now.queues],
             "status": now,
             "parts": [(part, *_PARTS[part.name]) for part in now.parts],
             "retention": versions.current().config.retention,

@@ -105,10 +105,12 @@ def clean_environment(**variables):
 
 
 @contextmanager
-def process(*arguments, **variables):
+def process(*arguments, stderr=None, **variables):
     """Runs `python -m ARGUMENTS` for the length of the block."""
     command = [sys.executable, "-m", *map(str, arguments)]
-    child = subprocess.Popen(command, env=clean_environment(**variables), cwd=settings.DATA_DIR)
+    child = subprocess.Popen(
+        command, env=clean_environment(**variables), cwd=settings.DATA_DIR, stderr=stderr
+    )
     try:
         yield child
     finally:
@@ -119,8 +121,8 @@ def process(*arguments, **variables):
 class Gateway:
     """A client of one web process."""
 
-    def __init__(self, key):
-        self.key, self.port = key, free_port()
+    def __init__(self, key, port=None):
+        self.key, self.port = key, port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
 
@@ -197,10 +199,10 @@ class Installation(Gateway):
         self.start()
 
     @contextmanager
-    def web_process(self):
+    def web_process(self, port=None, **variables):
         """Runs `turnout web` on this installation, and gives its `Gateway`, whose `.process` can be killed."""
-        gateway = Gateway(self.key)
-        with gateway.http, process("config", "web", "--port", gateway.port) as gateway.process:
+        gateway = Gateway(self.key, port)
+        with gateway.http, process("config", "web", "--port", gateway.port, **variables) as gateway.process:
             eventually(gateway.is_ready, 120)
             yield gateway
 

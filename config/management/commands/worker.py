@@ -3,6 +3,7 @@ from typing import Any
 
 from config.background import run_worker
 from config.commands import TurnoutCommand
+from core.errors import Refused
 
 
 class Command(TurnoutCommand):
@@ -13,4 +14,6 @@ class Command(TurnoutCommand):
         parser.add_argument("--threads", type=int, default=8, help="how many jobs run at once (default: 8)")
 
     def handle(self, *args: Any, threads: int, **options: Any) -> None:
+        if threads < 2:
+            raise Refused("--threads must be 2 or more, so that a long job cannot hold up all the others.")
         run_worker(threads)
