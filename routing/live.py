@@ -43,7 +43,7 @@ class Live:
             self.steering = steering.load()
             self._marks.lifted = self.steering.lifted
             captured = {one.key: one for one in self.steering.captures}
-            self.clients = {
+            clients = {
                 key.digest: Client(
                     key.name,
                     key.local_only,
@@ -60,7 +60,8 @@ class Live:
                 # No hold covers what was spent before a budget existed, or by a process that has died.
                 journal.drain()
                 self._ledger.update(budgets.standings(runtime.config.budgets, timezone.now()))
-            self.runtime, self._revision = runtime, revision
+            # Together, or a new key could be served before the budget that was set for it.
+            self.runtime, self.clients, self._revision = runtime, clients, revision
             if self._classifies and not runtime.decider.is_settled:
                 runtime.decider.load_in_background()
 
