@@ -24,6 +24,7 @@ class Usage:
     output_tokens: int = 0
     estimated: bool = False
     reasoning_tokens: int = 0  # A part of the output tokens.
+    hour_write_tokens: int = 0  # The part of the cache writes that is kept for an hour, which costs more.
 
     @property
     def prompt_tokens(self) -> int:

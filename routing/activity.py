@@ -72,7 +72,7 @@ def record(turn: Turn, now: float) -> None:
         entry["selection"], entry["sticky"] = turn.selection, turn.sticky
         entry["degraded"], entry["trial"] = turn.degraded, turn.on_trial
     if offer and outcome:
-        usage, prices = outcome.usage, offer.prices
+        usage, prices = outcome.usage, offer.prices.paid_for(outcome.usage)
         entry["input_tokens"] = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
         entry["cache_read_tokens"], entry["cache_write_tokens"] = (
             usage.cache_read_tokens,

@@ -18,6 +18,7 @@ from django.db.models import F, Sum
 from core.store import Store, Table
 from protocols.errors import ApiError, ErrorKind
 from routing.catalog import Offer
+from routing.configuration import renaming
 from routing.configuration.document import Budget
 from routing.models import UsageTotal
 
@@ -75,11 +76,16 @@ def period_bounds(period: str, now: datetime) -> tuple[datetime, datetime]:
 def standings(budgets: Sequence[Budget], now: datetime) -> list[Standing]:
     totals: dict[tuple[str, str, str], tuple[float, int]] = {}
     for scope, period in {(budget.scope, budget.period) for budget in budgets}:
-        rows = UsageTotal.objects.filter(span="day", start__gte=period_bounds(period, now)[0])
+        start = period_bounds(period, now)[0]
+        rows = UsageTotal.objects.filter(span="day", start__gte=start)
         sums = rows.values_list(_COLUMNS[scope]).annotate(
             Sum("cost"), n=Sum(F("input_tokens") + F("output_tokens"))
         )
-        totals |= {(scope, period, name): (money, tokens) for name, money, tokens in sums}
+        by_name = {name: (money, tokens) for name, money, tokens in sums}
+        totals |= {(scope, period, name): used for name, used in by_name.items()}
+        for name, former in renaming.former_names(scope, start).items() if scope != "Key" else ():
+            money, tokens = zip(*(by_name.get(each, (0, 0)) for each in (name, *former)), strict=True)
+            totals[scope, period, name] = sum(money), sum(tokens)
     return [
         Standing(
             budget,

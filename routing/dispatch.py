@@ -22,8 +22,9 @@ MOST_MODELS = 3
 LARGEST_REPLY = 64 * 2**20
 _LARGEST_ERROR = 2**16
 _LONGEST_COOLDOWN = 3600
-# What a budget holds for an answer whose length neither the client nor the catalog limits.
-_UNLIMITED_OUTPUT = 32_768
+# What a budget holds for an answer whose length neither the client nor the catalog limits: the usual ceiling
+# of the largest hosted models.
+_UNLIMITED_OUTPUT = 131_072
 
 Write = Callable[[bytes], Awaitable[None]]
 
@@ -86,7 +87,9 @@ class Dispatcher:
             unlimited = offer.context_window or max(_UNLIMITED_OUTPUT, request.max_output_tokens or 0)
             output = (exchange.output_limit or target.max_output_tokens or unlimited) * request.choices
             prices, most_input = offer.prices, request.most_input_tokens
-            cost = max(prices.cost(most_input, output), prices.cost(0, output, written=most_input))
+            hour_price = prices.hour_cache_write if exchange.cache_seconds == 3600 else 0
+            dearest = max(prices.input, prices.cache_write, hour_price)
+            cost = prices.cost(output=output) + most_input * dearest / 1e6
             turn.hold = await self._ledger.hold(turn.client.name, offer, cost, most_input + output)
             turn.budget_warning = self._ledger.warning(turn.hold)
         return exchange

@@ -172,6 +172,15 @@ class UsageTotal(models.Model):
         ]
 
 
+class Renaming(models.Model):
+    """Usage stays under a model's or connector's old name, and its budgets have to find it there."""
+
+    scope = models.CharField(max_length=10)
+    old = models.CharField(max_length=100)
+    new = models.CharField(max_length=100)
+    created_at = models.DateTimeField(default=timezone.now)
+
+
 class LocalOnlyMark(models.Model):
     """The hash of a conversation, a client's session or a message that must stay on local models."""
 

@@ -184,8 +184,9 @@ def rank(turn: Turn, request: ClientRequest, decision: Decision, steering: Steer
             need.preferred = runtime.routes[decision.route].preferred_model
         trying = config.tuning.mode == "Apply" and config.tuning.model_trial_rate
         if trying and turn.first_turn and not turn.repeats and not request.is_tool_result:
-            drawn = (t.model for t in steering.trials if t.route == decision.route and random() < t.share)
-            need.trial = turn.trial_model = next(drawn, None)
+            drawn = (t for t in steering.trials if t.route == decision.route and random() < t.share)
+            if trial := next(drawn, None):
+                turn.trial, need.trial = trial, trial.model
 
     left_out = [
         exclusion.model

@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from time import time
 from typing import Self
 
@@ -15,7 +16,7 @@ from core.background import DatabaseThread, repeat
 from core.store import open_store
 from protocols.errors import ApiError, ErrorKind
 from protocols.requests import ClientRequest
-from routing import activity, planning, rate_limits, remembering
+from routing import activity, planning, rate_limits, remembering, trial_quotas
 from routing.budgets import Ledger
 from routing.dispatch import Dispatcher, Write
 from routing.health import Health
@@ -107,6 +108,9 @@ class Router:
             await self._share_through_database()
         assert turn.decision
         planning.rank(turn, request, turn.decision, self.live.steering, self.health)
+        if turn.trial and await trial_quotas.is_used_up(self.store, turn.trial):
+            turn.trial = None
+            planning.rank(turn, request, turn.decision, replace(self.live.steering, trials=()), self.health)
 
     async def _share_through_database(self) -> None:
         """No answer is given before every process knows what made the request local-only."""
@@ -145,7 +149,9 @@ class Router:
             usage = turn.outcome.usage
             read, written = usage.cache_read_tokens, usage.cache_write_tokens
             tokens = usage.input_tokens + read + written + usage.output_tokens
-            turn.cost = offer.prices.cost(usage.input_tokens, usage.output_tokens, read=read, written=written)
+            turn.cost = offer.prices.paid_for(usage).cost(
+                usage.input_tokens, usage.output_tokens, read=read, written=written
+            )
         turn.recorded = True
         activity.record(turn, now)
         self._recorded.append(turn.id)
@@ -163,4 +169,6 @@ class Router:
             self.health.answered(
                 offer.name, turn.decision.route, waited, read / max(1, tokens - usage.output_tokens)
             )
+            if turn.trial and turn.on_trial:
+                await trial_quotas.count(self.store, turn.trial)
             await remembering.remember(turn, offer, turn.outcome, self.store, now)

@@ -25,6 +25,9 @@ class Trial:
     route: str
     model: str
     share: float
+    number: int = 0
+    # How many turns it may have in all.
+    turns: int | None = None
 
 
 @dataclass(frozen=True)

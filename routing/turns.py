@@ -17,7 +17,7 @@ from routing.classification.decision import Decision
 from routing.conversations import NEW, Answered, Conversation, Floor, fingerprint
 from routing.runtime import Runtime
 from routing.selection import Ranking
-from routing.steering import Captured
+from routing.steering import Captured, Trial
 
 # Providers cache no shorter prompt.
 _SMALLEST_CACHED = 1024
@@ -73,7 +73,7 @@ class Turn:
     # 1 the first time that the previous prompt comes again, 2 the second time, and so on.
     repeats: int = 0
     ranking: Ranking | None = None
-    trial_model: str | None = None
+    trial: Trial | None = None
 
     # From dispatch. `offer` and `exchange` are those of the latest attempt.
     offer: Offer | None = None
@@ -148,4 +148,4 @@ class Turn:
 
     @property
     def on_trial(self) -> bool:
-        return self.offer is not None and self.offer.name == self.trial_model
+        return bool(self.offer and self.trial and self.offer.name == self.trial.model)

@@ -231,7 +231,8 @@ def steer() -> None:
             share = trial_rules.share_for(turns, trial.stage == Stage.PROVING, config.tuning)
         _set_share(trial, share)
         if share:
-            shares.append(steering.Trial(change.route, change.new, share))
+            quota = None if trial.stage == Stage.PROVING else config.tuning.model_trial_turns
+            shares.append(steering.Trial(change.route, change.new, share, change.pk, quota))
     steering.publish_trials(shares)
 
 

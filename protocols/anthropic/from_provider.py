@@ -89,6 +89,7 @@ class MessagesReader(Reader):
         before = self.reply.usage or Usage()
         read = tokens(counts, "cache_read_input_tokens")
         written = tokens(counts, "cache_creation_input_tokens")
+        for_an_hour = tokens(counts.get("cache_creation"), "ephemeral_1h_input_tokens")
         restated = counts.get("input_tokens") is not None and (read or written)
         self.reply.usage = Usage(
             input_tokens=tokens(counts, "input_tokens") or (0 if restated else before.input_tokens),
@@ -96,6 +97,7 @@ class MessagesReader(Reader):
             cache_write_tokens=written or before.cache_write_tokens,
             output_tokens=tokens(counts, "output_tokens") or before.output_tokens,
             reasoning_tokens=tokens(counts.get("output_tokens_details"), "thinking_tokens"),
+            hour_write_tokens=min(for_an_hour, written) or before.hour_write_tokens,
         )
 
     def mend_whole(self, document: Json) -> bool:

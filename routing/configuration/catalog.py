@@ -58,6 +58,8 @@ class Model(Section):
     """Per million tokens. Empty takes the input price."""
     cache_write_price: Price | None = None
     """Per million tokens. Empty takes the input price."""
+    hour_cache_write_price: Price | None = None
+    """For Anthropic: per million tokens that are cached for an hour. Empty takes twice the input price."""
     reasoning: Literal["None", "Effort", "Budget", "Adaptive"] | None = None
     """How the model is asked to reason. Empty passes on what the client sent, where the protocol can."""
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None

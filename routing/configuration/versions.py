@@ -11,7 +11,7 @@ from accounts import audit
 from accounts.audit import Actor
 from core import changes
 from core.errors import Conflict, NotFound
-from routing.configuration import credentials, diff
+from routing.configuration import credentials, diff, renaming
 from routing.configuration.document import Configuration, parse
 from routing.models import ConfigVersion
 
@@ -83,6 +83,7 @@ def apply(
     )
     action = "config.stage" if source == CANDIDATE else "config.apply"
     audit.record(actor, action, f"version {version.number}", source=source)
+    renaming.record(previous.config, config)
     changes.announce()
     return version
 

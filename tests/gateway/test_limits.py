@@ -19,10 +19,10 @@ def ask(installation, cloud):
     return lambda **options: installation.chat(messages=LONG_ENOUGH, **options)
 
 
-def all_at_once(installation, count, **fields):
+def all_at_once(installation, count, path="chat/completions", **fields):
     async def send(session):
         body = {"model": "auto", "messages": LONG_ENOUGH, **fields}
-        async with session.post(f"{installation.url}/v1/chat/completions", json=body) as response:
+        async with session.post(f"{installation.url}/v1/{path}", json=body) as response:
             return response.status
 
     async def send_all():
@@ -93,3 +93,31 @@ def test_a_keys_rate_limit(installation, ask, limit):
     assert [response.status_code for response in responses] == [200, 200, 429]
     assert 1 <= int(responses[2].headers["retry-after"]) <= 120
     assert ask().status_code == 200
+
+
+def test_a_limit_that_is_dropped_in_translation_does_not_shrink_the_hold(installation, cloud):
+    installation.configure(Budgets=[{"Scope": "Key", "Name": "app", "Money": 0.45}])
+    cloud.respond = lambda request: Answer(usage=Tokens(output=100_000), delay=0.1)
+    assert all_at_once(installation, 4, "messages", max_tokens=32_000).count(200) == 1
+
+
+@pytest.mark.parametrize("scope", ["Model", "Connector"])
+def test_a_budget_keeps_its_count_through_renames(installation, cloud, ask, scope):
+    for name, status in (("first", 200), ("second", 429), ("third", 429), ("first", 429)):
+        installation.configure(
+            Connectors=[{"Name": name, "BaseUrl": cloud.openai_url}],
+            Models=[model(name, 1, name, Model="t1")],
+            Budgets=[{"Scope": scope, "Name": name, "Money": 0.003}],
+        )
+        assert ask().status_code == status
+
+
+@pytest.mark.parametrize(("prices", "hour_price"), [({}, 2), ({"HourCacheWritePrice": 3}, 3)])
+def test_cache_writes_for_an_hour_have_their_own_price(installation, serve_with, prices, hour_price):
+    provider = serve_with("messages")
+    installation.configure(Models=[model("t1", 1, CacheWritePrice=1.25, **prices)])
+    provider.respond = lambda request: Answer(usage=Tokens(10, 2, cache_write=1000, for_an_hour=600))
+    for stream in (False, True):
+        entry = installation.entry(installation.chat(GREETING, stream=stream))
+        assert entry.cost * 1e6 == pytest.approx(10 + 2 * 5 + 400 * 1.25 + 600 * hour_price)
+        assert entry.details["prices"]["cacheWrite"] == pytest.approx(0.4 * 1.25 + 0.6 * hour_price)

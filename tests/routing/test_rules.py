@@ -77,8 +77,8 @@ def test_auto_takes_the_cheapest_working_model_at_or_above_the_tier(offers, need
 
 
 def test_cache_prices_count_for_work_that_is_read_from_a_cache():
-    listed = Offer("listed", "c", 1, False, True, frozenset(), None, Prices(2, 1, 2, 2))
-    cached = Offer("cached", "c", 1, False, True, frozenset(), None, Prices(3, 1, 0.3, 3))
+    listed = Offer("listed", "c", 1, False, True, frozenset(), None, Prices(2, 1, 2, 2, 4))
+    cached = Offer("cached", "c", 1, False, True, frozenset(), None, Prices(3, 1, 0.3, 3, 6))
     firsts = [
         rank([listed, cached], Need(1), Conditions(cached_share=share)).candidates[0] for share in (0, 0.9)
     ]

@@ -227,11 +227,12 @@ def test_a_trial_rests_while_paused_or_suggesting_and_ends_when_its_route_change
 
 def test_through_the_gateway_from_trial_to_preferred_model(installation, cloud, owner_api):
     installation.configure(Tuning={"ModelTrialRate": 1, "ModelTrialTurns": 3, "TrialEvidence": "Margin"})
-    keys = [installation.add_key(f"app-{number}") for number in range(14)]
+    keys = [installation.add_key(f"app-{number}") for number in range(15)]
     assert {served_by(installation.chat(PUZZLE, key=keys.pop())) for _ in range(10)} == {"t4"}
     assert owner_api.post("/api/tuning/run").json()["changes"][0]["trial"]["share"] == 1
     replies = [installation.chat(PUZZLE, key=keys.pop()) for _ in range(3)]
     assert all(served_by(reply) == "t3" and installation.entry(reply).trial for reply in replies)
+    assert served_by(installation.chat(PUZZLE, key=keys.pop())) == "t4", "it has had its turns"
     assert owner_api.post("/api/tuning/run").json()["applied"] == 1
     reply = installation.chat(PUZZLE, key=keys.pop())
     assert served_by(reply) == "t3" and not installation.entry(reply).trial

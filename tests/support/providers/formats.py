@@ -129,6 +129,12 @@ def _message(answer, request):
             "output_tokens": tokens.output if tokens else 0,
             "cache_read_input_tokens": tokens.cache_read if tokens else 0,
             "cache_creation_input_tokens": tokens.cache_write if tokens else 0,
+            "cache_creation": {
+                "ephemeral_1h_input_tokens": tokens.for_an_hour,
+                "ephemeral_5m_input_tokens": tokens.cache_write - tokens.for_an_hour,
+            }
+            if tokens
+            else None,
         },
     }
 

@@ -28,6 +28,7 @@ class Tokens:
     output: int = 5
     cache_read: int = 0
     cache_write: int = 0
+    for_an_hour: int = 0  # A part of `cache_write`.
 
     @property
     def prompt(self):
