@@ -1,5 +1,6 @@
 # make run     install and start everything        [LOCAL=0] [HOST=0.0.0.0] [PORT=8080]
 # make test    install and run the tests           [ARGS="tests/gateway -x"]
+# make test-team      the same on PostgreSQL and Redis, which the tests start themselves
 # make test-clients   the real Claude Code and Codex through the gateway (needs npm)
 # make lint    style, types, layers and migrations
 # make bench   Turnout beside its peers            [PROMPTS=prompts.jsonl] [ARGS="--rows stream"]
@@ -22,13 +23,16 @@ RUN_NEEDS = local
 STARTER = --starter
 endif
 
-.PHONY: run test test-clients lint bench requirements
+.PHONY: run test test-team test-clients lint bench requirements
 
 run: $(VENV)/$(RUN_NEEDS).installed
 	@exec $(BIN)/turnout serve --host $(HOST) --port $(PORT) $(STARTER)
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-team:
+	TURNOUT_TEST_MODE=team $(MAKE) test
 
 test-clients: $(VENV)/dev.installed
 	mkdir -p $(VENV)/clients && cp tests/clients/package.json $(VENV)/clients/

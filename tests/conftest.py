@@ -1,3 +1,4 @@
+import os
 import pkgutil
 
 import pytest
@@ -18,3 +19,13 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings():
     """Each xdist worker already has a database of its own, under the name that its subprocesses expect."""
+
+
+def pytest_collection_modifyitems(items):
+    """Team mode changes only the database and the store, so it leaves out the tests that use neither."""
+    if os.environ.get("TURNOUT_TEST_MODE") == "team":
+        items[:] = [
+            item
+            for item in items
+            if "django_db_setup" in item.fixturenames or item.get_closest_marker("django_db")
+        ]
