@@ -56,7 +56,7 @@ class Reader:
 
     def _encrypted_anew(self, found: re.Match[str]) -> str:
         try:
-            return secrets.encrypt(self._cipher.decrypt(found[0]).decode())
+            return secrets.encrypt_bytes(self._cipher.decrypt(found[0]))
         except InvalidToken:
             return found[0]
 

@@ -1,20 +1,21 @@
 """The stored installations in tests/fixtures, which every later release must open whole.
 
-    TURNOUT_DATA_DIR=FOLDER python -m tests.config.stored 0.1.0
-
-stores the installation in FOLDER under that name. It is committed with its secrets, so fill it with made-up data.
+`python -m tests.config.stored` fills a new one with synthetic data and stores it under this release's number.
 """
 
 import gzip
 import html
+import io
 import json
 import os
 import re
-import sys
+import tempfile
+import tomllib
 from collections import Counter
 from pathlib import Path
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests/fixtures"
 
 
 def rows_in(backup):
@@ -29,33 +30,69 @@ def rows_in(backup):
     return tables
 
 
+def _check_nothing_is_lost(backup):
+    """A migration that moves or rewrites data on purpose has to say so here, and check where it went."""
+    from config.backup.writing import write_backup
+
+    write_backup(again := io.BytesIO())
+    now = rows_in(io.BytesIO(again.getvalue()))
+    for table, rows in rows_in(backup).items():
+        # A restore writes these two anew.
+        if rows and table not in ("core.keycheck", "core.revision"):
+            kept = {_comparable({name: row[name] for name in rows[0]}) for row in now[table]}
+            assert not {_comparable(row) for row in rows} - kept, f"{table} has lost or changed rows"
+
+
+def _comparable(row):
+    """Ciphertexts change with the secret key, and each database spells JSON in its own way."""
+
+    def read(value):
+        try:
+            return json.loads(value)
+        except (TypeError, ValueError):
+            return value
+
+    text = json.dumps({name: read(value) for name, value in row.items()}, sort_keys=True)
+    return re.sub(r"gAAAAA[\w=-]+", "", text)
+
+
 def check_opens_whole(backup):
     """Run this in a process on the installation that `backup` was restored into."""
-    from django.apps import apps
-
-    from core import secrets
-    from core.models import Secret
-    from routing.models import ConfigVersion
-
-    models = {model._meta.label_lower: model for model in apps.get_models(include_auto_created=True)}
-    for table, rows in rows_in(backup).items():
-        if rows:
-            assert table in models, f"{table} is gone: check here that its rows have been carried over"
-            assert len(list(models[table]._base_manager.all())) >= len(rows), f"{table} has lost rows"
-    assert all(version.config for version in ConfigVersion.objects.all())
-    assert all(secrets.decrypt(secret.ciphertext) for secret in Secret.objects.all())
-    assert _visit_every_kind_of_page() > 30
-
-
-def _visit_every_kind_of_page():
-    """Follows the portal's links as an owner, to two pages of each kind, and asks for each of the API's lists."""
     from django.test import Client
+    from django.utils import timezone
+
+    from accounts import credentials
+    from accounts.keys import live_keys
+    from core import secrets
+    from core.models import Job
+    from graders.capture import sorting
+    from graders.models import CapturedTurn, Conversation
+    from routing.models import ConfigVersion
+    from tests.support.installation import run_jobs
+
+    _check_nothing_is_lost(backup)
+    assert all(version.config for version in ConfigVersion.objects.all())
+    password, token, key = (
+        secrets.resolve(f"${{secret:{name}}}", "") for name in ("password", "token", "key")
+    )
+    assert live_keys().filter(digest=credentials.digest(key)).exists()
+    client = Client(SERVER_NAME="localhost")
+    assert client.get("/api/me", headers={"Authorization": f"Bearer {token}"}).json()["role"] == "owner"
+    assert client.post("/sign-in", {"login": "owner@example.com", "password": password}).status_code == 302
+    assert _visit_every_kind_of_page(client) > 60
+
+    turns = CapturedTurn.objects.count()
+    sorting.sort_batches(timezone.now())
+    run_jobs()
+    assert CapturedTurn.objects.count() == turns + 1
+    assert Conversation.objects.filter(external_id="uploaded").exists()
+    assert not Job.objects.exclude(state="done").exists()
+
+
+def _visit_every_kind_of_page(client):
+    """Follows the portal's links to two pages of each kind, and asks for each of the API's lists."""
     from django.urls import Resolver404, resolve
 
-    from accounts.models import Member, Role
-
-    client = Client(SERVER_NAME="localhost")
-    client.force_login(Member.objects.current().filter(role=Role.OWNER).first())
     described = client.get("/api/schema").json()["paths"]
     waiting = ["/", *(path for path, calls in described.items() if "get" in calls and "{" not in path)]
     seen, visits = set(waiting), Counter()
@@ -75,18 +112,30 @@ def _visit_every_kind_of_page():
     return len(visits)
 
 
-def store(name):
+def store():
     import django
-    from django.core.management import call_command
 
-    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-    django.setup()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    for name in [name for name in os.environ if name.startswith("TURNOUT_")]:
+        del os.environ[name]
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(DJANGO_SETTINGS_MODULE="config.settings", TURNOUT_DATA_DIR=folder)
+        os.environ["TURNOUT_SECRET_KEY"] = "made up for a stored installation"
+        django.setup()
+        from config.backup.writing import write_backup
+        from tests.config.filling import fill
+
+        fill()
+        count = write_backup(backup := io.BytesIO())
+    ours = project["tool"]["importlinter"]["root_packages"]
+    tables = rows_in(io.BytesIO(backup.getvalue()))
+    empty = [table for table, rows in tables.items() if not rows and table.partition(".")[0] in ours]
+    assert not empty, f"tests/config/filling.py leaves these tables empty: {empty}"
     FIXTURES.mkdir(exist_ok=True)
-    call_command("backup", str(path := FIXTURES / f"{name}.jsonl.gz"))
-    tables = rows_in(path)
-    assert tables["accounts.member"], "the installation needs an owner"
-    print("Tables without a row:", ", ".join(table for table, rows in tables.items() if not rows))
+    path = FIXTURES / f"{project['project']['version']}.jsonl.gz"
+    size = path.write_bytes(gzip.compress(gzip.decompress(backup.getvalue())))
+    print(f"Stored {count:,} rows in {path.relative_to(ROOT)} ({size:,} bytes).")
 
 
 if __name__ == "__main__":
-    store(*sys.argv[1:])
+    store()

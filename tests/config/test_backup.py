@@ -154,14 +154,16 @@ def test_a_backup_from_before_a_migration_is_restored_at_its_own_schema_and_then
 
     restored = fresh("restore", rewritten(backup, fresh.folder / "older.gz", as_of_an_older_release))
     assert restored.returncode == 0, restored.stderr
-    fresh.python(f"from tests.config.stored import check_opens_whole; check_opens_whole({str(backup)!r})")
+    assert json.loads(fresh.python(READ))["secret"] == "made-up-provider-key"
 
 
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.jsonl.gz")), ids=lambda path: path.name)
-def test_every_stored_installation_opens_whole(fixture, fresh):
-    restored = fresh("restore", fixture)
+def test_every_stored_installation_opens_whole(fixture, host, request):
+    is_team = connection.vendor == "postgresql"
+    turnout = host(DATABASE_URL=request.getfixturevalue("database_url") if is_team else "")
+    restored = turnout("restore", fixture)
     assert restored.returncode == 0, restored.stderr
-    fresh.python(f"from tests.config.stored import check_opens_whole; check_opens_whole({str(fixture)!r})")
+    turnout.python(f"from tests.config import stored; stored.check_opens_whole({str(fixture)!r})")
 
 
 def test_a_backup_sees_one_moment_while_requests_go_on(installation, cloud, tmp_path):
@@ -184,12 +186,10 @@ def test_a_backup_sees_one_moment_while_requests_go_on(installation, cloud, tmp_
     assert [len(tables["routing.activity"]), tables["routing.usagetotal"][0]["requests"]] == [1, 1]
 
 
-@given(st.text(), st.text(min_size=1))
+@given(st.text(), st.binary())
 def test_only_what_the_old_key_encrypted_is_encrypted_anew(text, secret):
     read = cells.Reader("the old key").of(models.JSONField())
-    ours, foreign = (
-        secrets.cipher(key).encrypt(secret.encode()).decode() for key in ("the old key", "another")
-    )
+    ours, foreign = (secrets.cipher(key).encrypt(secret).decode() for key in ("the old key", "another"))
     moved = json.loads(read(json.dumps([text, ours, foreign])))
     assert moved[0] == (text if connection.vendor == "sqlite" else text.replace("\0", "\ufffd"))
-    assert (secrets.decrypt(moved[1]), moved[2]) == (secret, foreign)
+    assert (secrets.decrypt_bytes(moved[1]), moved[2]) == (secret, foreign)
