@@ -2,7 +2,7 @@
 
 It is Robbins's one-sided normal mixture, applied to the signed root of the likelihood ratio for a
 difference of two proportions. The normal form is an approximation, so its error rates are checked by
-simulation, with a look after every few turns: see benchmarks/trials.py.
+simulation, with a look after every few turns: see benchmarks/trials.py and benchmarks/rollouts.py.
 """
 
 import math
@@ -71,20 +71,18 @@ def compare(
     """
     if not (candidate.total and control.total and shrinkage.value > 0):
         return Comparison(None, -1.0, 1.0, margin, Verdict.UNDECIDED)
-    seen, spread = _seen(candidate, control), _spread(margin, shrinkage)
+    estimate = max(-1.0, min(1.0, _seen(candidate, control) / shrinkage.value))
 
     def bound(far: float) -> float:
-        near, side = seen, far
+        near = estimate
         for _ in range(_HALVINGS):
             middle = (near + far) / 2
-            near, far = (
-                (near, middle) if _rules_out(candidate, control, middle, spread, error) else (middle, far)
-            )
-        # Undo the shrinkage by whichever end of its interval gives the wider result.
-        return _unshrunk(far, shrinkage.low if far * side > 0 else shrinkage.high)
+            is_out = _rules_out_true(candidate, control, middle, margin, error, shrinkage)
+            near, far = (near, middle) if is_out else (middle, far)
+        return far
 
     found = verdict(candidate, control, margin, error=error, shrinkage=shrinkage)
-    return Comparison(_unshrunk(seen, shrinkage.value), bound(-1.0), bound(1.0), margin, found)
+    return Comparison(estimate, bound(-1.0), bound(1.0), margin, found)
 
 
 def verdict(
@@ -93,25 +91,27 @@ def verdict(
     """The verdict of `compare`, without the work of finding the interval."""
     if not (candidate.total and control.total and shrinkage.value > 0):
         return Verdict.UNDECIDED
-    seen, spread = _seen(candidate, control), _spread(margin, shrinkage)
-    least, most = margin * max(shrinkage.low, 0), margin * shrinkage.high
-    if seen < least and _rules_out(candidate, control, least, spread, error):
-        return Verdict.WITHIN_MARGIN
-    if seen > most and _rules_out(candidate, control, most, spread, error):
-        return Verdict.WORSE
-    return Verdict.UNDECIDED
+    if not _rules_out_true(candidate, control, margin, margin, error, shrinkage):
+        return Verdict.UNDECIDED
+    return Verdict.WITHIN_MARGIN if _seen(candidate, control) < margin * shrinkage.value else Verdict.WORSE
 
 
 def _seen(candidate: Arm, control: Arm) -> float:
     return candidate.failed / candidate.total - control.failed / control.total
 
 
-def _spread(margin: float, shrinkage: Shrinkage) -> float:
-    return max(_LEAST_SPREAD, _SPREAD_IN_MARGINS * margin * shrinkage.value)
-
-
-def _unshrunk(difference: float, share: float) -> float:
-    return max(-1.0, min(1.0, difference / max(share, 1e-9)))
+def _rules_out_true(
+    candidate: Arm, control: Arm, true: float, margin: float, error: float, shrinkage: Shrinkage
+) -> bool:
+    """The counts' error and the shrinkage's are independent, so their squares add up to that of the gap."""
+    seen = _seen(candidate, control)
+    gap = true * shrinkage.value - seen
+    doubt = true * (shrinkage.value - (shrinkage.low if gap * true > 0 else shrinkage.high))
+    if abs(gap) <= abs(doubt):
+        return False
+    spread = max(_LEAST_SPREAD, _SPREAD_IN_MARGINS * margin * shrinkage.value)
+    left = math.copysign(math.sqrt(gap**2 - doubt**2), gap)
+    return _rules_out(candidate, control, seen + left, spread, error)
 
 
 def _rules_out(candidate: Arm, control: Arm, difference: float, spread: float, error: float) -> bool:

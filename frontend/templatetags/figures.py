@@ -42,6 +42,12 @@ def percent(rate: Any, digits: int = 1) -> str:
 
 
 @_figure
+def points(difference: Any) -> str:
+    """A difference of two rates, in percentage points."""
+    return f"{round(float(difference) * 100, 1) + 0:g}".replace("-", "−")
+
+
+@_figure
 def tokens(count: Any) -> str:
     for least, unit, suffix in ((999.95e6, 1e9, "B"), (999.95e3, 1e6, "M"), (1e4, 1e3, "k")):
         if abs(float(count)) >= least:

@@ -28,8 +28,10 @@ Role = Assignment.Role
 
 
 def watched(agent: Agent) -> QuerySet[Rollout]:
-    """Until it is promoted or stopped, a rollout can still fail or be resumed."""
-    return agent.rollouts.filter(promoted=False).exclude(state=Rollout.State.STOPPED)
+    """Until it is promoted or stopped, a rollout can still fail or, if it is the newest, be resumed."""
+    newest = agent.rollouts.order_by("-pk").values("pk")[:1]
+    unclosed = agent.rollouts.filter(promoted=False).exclude(state=Rollout.State.STOPPED)
+    return unclosed.exclude(state=Rollout.State.FAILED, pk__lt=newest)
 
 
 def draw(salt: str, name: str, share: float) -> Arm:

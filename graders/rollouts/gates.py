@@ -13,11 +13,14 @@ from graders.statistics import Confusion, Share, difference
 
 LEAST_AN_ARM = 100
 DEFAULT_MARGIN = 0.05
+# Below 5%, which leaves room for what is approximate in allowing for the graders' errors.
+_ERROR = 0.04
 # The chance that each of the two integrity tests ever fails a sound rollout.
 _INTEGRITY_ERROR = 0.005
 # Beside the settled conversations: how many may await a verdict, and how many may be unevenly under way.
 _MOST_WAITING, _MOST_UNEVEN = 0.1, 0.02
 _HALVINGS = 30
+_MOST_FORESEEN = 10**6
 
 
 class Finding(StrEnum):
@@ -60,6 +63,10 @@ class Counts:
 class Evidence:
     control: Counts = Counts()
     candidate: Counts = Counts()
+
+    @property
+    def settled(self) -> int:
+        return self.control.settled + self.candidate.settled
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> Self:
@@ -137,6 +144,18 @@ def false_alarm_risk(tnr: float, conversations: int) -> float:
     return 1 - tnr**conversations
 
 
+def conversations_needed(terms: Terms, fail_rate: float) -> int | None:
+    """When an equal candidate would pass the quality gate, if both arms kept to this raw fail rate."""
+    total = LEAST_AN_ARM / min(terms.share, 1 - terms.share)
+    while total < _MOST_FORESEEN:
+        arms = (Arm(fail_rate * total * share, total * share) for share in (terms.share, 1 - terms.share))
+        found = sequential.verdict(*arms, terms.margin, error=_ERROR, shrinkage=terms.shrinkage)
+        if found is sequential.Verdict.WITHIN_MARGIN:
+            return int(float(f"{total:.2g}"))
+        total *= 1.05
+    return None
+
+
 def _critical(terms: Terms, candidate: Counts) -> Gate:
     if not terms.has_critical:
         return Gate(Finding.HOLDS, "No critical category has a grader.")
@@ -154,7 +173,7 @@ def _critical(terms: Terms, candidate: Counts) -> Gate:
 def _no_worse(
     candidate: Arm, control: Arm, margin: float, shrinkage: Shrinkage = sequential.NO_SHRINKAGE
 ) -> Gate:
-    found = sequential.compare(candidate, control, margin, shrinkage=shrinkage)
+    found = sequential.compare(candidate, control, margin, error=_ERROR, shrinkage=shrinkage)
     points, fewest = f"{margin * 100:.3g} points", int(min(candidate.total, control.total))
     if found.verdict is sequential.Verdict.WORSE:
         state, why = Finding.FAILED, f"The candidate is shown to be worse by more than {points}."

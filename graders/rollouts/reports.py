@@ -4,18 +4,20 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import product
 from typing import Any, Literal
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 
 from accounts.models import Member
 from evaluation.statistics import Rate
-from graders.models import Agent, Arm, Assignment, Outcome, Review, Rollout, State
+from graders.models import RULED, Agent, Arm, Assignment, Outcome, Review, Rollout, State
 from graders.rollouts import actions, assignments, gates, watching
-from graders.rollouts.gates import Counts, Evidence, Gates
+from graders.rollouts.gates import Counts, Evidence, Gates, Terms
 from graders.statistics import Confusion, Share, corrected_rate
 
 RISK_WITHIN = (100, 300, 1000)
+MARGINS, SHARES = (0.025, 0.05, 0.1), (0.1, 0.5)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,20 @@ class Judging:
     critical: list[str]
     false_alarm_risk: list[Risk]
 
+    @property
+    def listed(self) -> list[tuple[str, int]]:
+        """A template would take a grader with the key "items" for the method."""
+        return list(self.graders.items())
+
+
+@dataclass(frozen=True)
+class Need:
+    """An estimate of the conversations that an equal candidate needs, both arms together. Null above a million."""
+
+    margin: float
+    share: float
+    conversations: int | None
+
 
 @dataclass(frozen=True)
 class Prospect:
@@ -43,6 +59,7 @@ class Prospect:
     judging: Judging
     unwatched: list[str]
     obstacle: str | None
+    needs: list[Need]
 
 
 @dataclass(frozen=True)
@@ -83,6 +100,11 @@ class RolloutReport:
     judging: Judging
     events: list[Event]
 
+    @property
+    def cost_ratio(self) -> float | None:
+        control, candidate = (self.arms[arm].cost_per_conversation for arm in Arm.values)
+        return candidate / control if control and candidate is not None else None
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -103,9 +125,23 @@ def _judging(graders: Iterable[Any], accuracy: Confusion, critical: Mapping[str,
 
 def prospect(agent: Agent) -> Prospect:
     jury = actions.jury(agent)
+    graded = dict(agent.grades.filter(overall__in=RULED).values_list("overall").annotate(Count("*")))
+    # Until production says otherwise, the rate is that of the reviewed conversations.
+    counts = jury.accuracy
+    failed = Share(graded.get(State.FAIL, 0), sum(graded.values()))
+    if failed.n < gates.LEAST_AN_ARM:
+        failed = Share(counts.caught + counts.false_alarms, counts.fails + counts.passes)
+    needs = [
+        Need(margin, share, gates.conversations_needed(Terms(share, counts, margin), failed.hits / failed.n))
+        for margin, share in (product(MARGINS, SHARES) if counts.beats_chance else ())
+    ]
     return Prospect(
-        _judging(jury.graders, jury.accuracy, jury.critical), jury.unwatched, jury.obstacle or None
+        _judging(jury.graders, counts, jury.critical), jury.unwatched, jury.obstacle or None, needs
     )
+
+
+def gates_of(rollout: Rollout) -> Gates:
+    return gates.check(rollout.terms, rollout.evidence)
 
 
 def report(rollout: Rollout) -> RolloutReport:
@@ -121,7 +157,7 @@ def report(rollout: Rollout) -> RolloutReport:
         promoted=rollout.promoted,
         failed_gate=rollout.failed_gate or None,
         paused=watching.why_paused(rollout) or None,
-        gates=gates.check(terms, evidence),
+        gates=gates_of(rollout),
         arms={arm: _arm(rollout, arm, getattr(evidence, arm), terms.accuracy) for arm in Arm.values},
         judging=_judging(actions.graders_of(rollout), terms.accuracy, critical),
         events=[
@@ -157,8 +193,7 @@ def history(rollout: Rollout) -> list[Moment]:
         looks.append((rollout.looked_at, rollout.counts))
     for at, counts in looks:
         evidence = Evidence.read(counts)
-        settled = evidence.control.settled + evidence.candidate.settled
-        moments.append(Moment(at, settled, gates.check(terms, evidence)))
+        moments.append(Moment(at, evidence.settled, gates.check(terms, evidence)))
     return moments
 
 

@@ -26,11 +26,20 @@ _PATIENCE, _LEAST_PATIENCE_SECONDS = 3, 30
 _GROWTH = 1.05
 
 
+def open_rollouts() -> QuerySet[Rollout]:
+    """Each agent's newest, unless it has been promoted or stopped."""
+    newest = Rollout.objects.values("agent").annotate(newest=Max("pk")).values("newest")
+    return Rollout.objects.filter(pk__in=newest, promoted=False).exclude(state=Rollout.State.STOPPED)
+
+
 def serving() -> QuerySet[Rollout]:
     """The gateway rollouts that have a say in their agent's traffic."""
-    newest = Rollout.objects.values("agent").annotate(newest=Max("pk")).values("newest")
-    open_ones = Rollout.objects.filter(pk__in=newest, promoted=False).exclude(state=Rollout.State.STOPPED)
-    return open_ones.exclude(base=None).exclude(state=Rollout.State.FAILED, pins_control=False).order_by("pk")
+    return (
+        open_rollouts()
+        .exclude(base=None)
+        .exclude(state=Rollout.State.FAILED, pins_control=False)
+        .order_by("pk")
+    )
 
 
 def draws_until(rollout: Rollout) -> float:

@@ -6,8 +6,12 @@ import time
 
 import pytest
 
+from graders.rollouts import actions as rollouts
 from routing import steering
+from routing.configuration import drafts, versions
 from routing.models import LocalOnlyMark
+from tests.support.capture import store_captured
+from tests.support.graders import published_grader, scripted_grader
 from tests.support.installation import (
     CLASSIFICATION,
     GREETING,
@@ -16,11 +20,13 @@ from tests.support.installation import (
     PRIVATE_ROUTE,
     PUZZLE,
     ROUTES,
+    TESTER,
     free_port,
     model,
     served_by,
 )
 from tests.support.providers import Answer
+from tests.support.rollouts import grade_and_look
 
 MARKER = "zq7x"
 MATCHED = f"{PRIVATE} {MARKER}"
@@ -57,6 +63,32 @@ def test_it_outranks_trials_and_preferred_models(installation):
     installation.configure(Routes=[*ROUTES, PRIVATE_ROUTE | {"PreferredModel": "t2"}])
     steering.publish_trials([steering.Trial("patients", "t1", 1.0)])
     assert served_by(installation.chat(MATCHED)) == "own"
+
+
+def test_it_outranks_a_rollouts_arms_and_stays_from_their_graders(installation, cloud, captured):
+    cloud.respond = scripted_grader
+    published_grader(captured, model="t1")
+    careless = {
+        "Routes": ROUTES,
+        "Models": [one | {"IsLocal": True} for one in installation.sections["Models"]],
+        "Embeddings": {
+            "Provider": "OpenAICompatible",
+            "Model": "e",
+            "BaseUrl": cloud.openai_url,
+            "IsLocal": True,
+        },
+    }
+    drafts.replace(TESTER, installation.sections | careless)
+    rollout = rollouts.start_from_draft(TESTER, captured, versions.current().number, share=0.99)
+    sent = []
+    for number, text in enumerate((MATCHED, f"@local {UNMATCHED}")):
+        name = {"X-Turnout-Conversation": f"chat-{number}"}
+        answer = installation.chat(GREETING, headers=name).json()["choices"][0]["message"]["content"]
+        sent += [installation.chat(GREETING, answer, text, headers=name), installation.chat(text)]
+    assert [served_by(one) for one in sent] == ["own"] * 4
+    store_captured(*sent)
+    assert grade_and_look(rollout) == "running"
+    assert list(rollout.assignments.values_list("role", flat=True)) == ["leftOut"] * 2
 
 
 def test_it_fails_rather_than_fail_over(installation, onsite):

@@ -4,7 +4,11 @@ from graders import backlog
 from graders.criteria import approve_criteria
 from graders.rollouts import actions
 from tests.support.graders import RUDE, add_labels, published_grader
-from tests.support.installation import TESTER, run_jobs
+from tests.support.installation import ROUTES, TESTER, run_jobs
+
+
+def design_at(tier):
+    return [route | {"Tier": tier} if route["Name"] == "design" else route for route in ROUTES]
 
 
 def critical_grader(agent, **draft):

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from evaluation.sequential import Arm
+from feedback import recording
 from feedback.models import Kind
 from routing import steering
 from routing.configuration.learning import TuningSettings
@@ -118,6 +119,15 @@ def test_margin_decides_on_the_first_turns(failed, preferred):
     assert (
         f"t3: {failed} of 20 trial turns drew feedback ({failed} corrected); t4: 2 of 40" in changes()[0].why
     )
+
+
+@pytest.mark.parametrize(("precision", "preferred"), [(0.25, "t3"), (0.9, None)])
+def test_a_graders_fails_count_at_its_precision(precision, preferred):
+    start(TrialEvidence="Margin")
+    for one in tried(20)[:4]:
+        recording.record(one, Kind.GRADER_FAIL, "For a test.", weight=precision)
+    run()
+    assert route("design").preferred_model == preferred
 
 
 def test_choosing_another_model_is_not_held_against_the_one_on_trial():

@@ -10,7 +10,7 @@ from core.models import Job
 from frontend.pages.agents import grader_charts
 from frontend.pages.agents.base import AgentView, Panel, Tab, agent_path
 from frontend.views import Action, FormPage, Page
-from graders import aligning, allowance, backlog, drafts, publishing, standings, verdicts
+from graders import aligning, allowance, backlog, drafts, publishing, standings, teaching, verdicts
 from graders.alignment import Alignment
 from graders.asking import usable_models
 from graders.criteria import OVERALL
@@ -59,6 +59,7 @@ class Graders(AlignmentPage):
             "published": [
                 (one.spec.name, standing) for one, standing in zip(graders, published, strict=True)
             ],
+            "teaching": teaching.chosen(agent),
             "used": allowance.used(agent),
             "stopped": verdicts.stoppage(agent, [one for one in graders if one.key in live]),
         }
@@ -141,6 +142,14 @@ class Retry(AgentView, Action):
         return f"Conversations queued again: {count:,}."
 
 
+class Teach(AgentView, Action):
+    access = Rule.MANAGE
+
+    def perform(self) -> str:
+        teaching.choose(self.actor, self.agent, self.request.POST.getlist("categories"))
+        return "Saved. It holds for verdicts from now on."
+
+
 class BackfillForm(forms.Form):
     since = forms.DateTimeField(required=False)
 
@@ -174,6 +183,7 @@ urlpatterns = [
     agent_path("graders/<str:key>/retry", Retry, "grader-retry"),
     agent_path("graders/<str:key>/backfill", Backfill, "grader-backfill"),
     agent_path("graders/<str:key>/verdicts", Verdicts, "verdicts"),
+    agent_path("teaching", Teach, "teaching"),
 ]
 tabs = [Tab("Graders", "graders", 50)]
 panels = [Panel("graders/panel.html", lambda conversation: standings.on_conversation(conversation) or None)]

@@ -13,6 +13,7 @@ from accounts.access import Rule
 from evaluation import what_if
 from frontend.pages.configuration.base import ConfigView
 from frontend.views import Action, Page
+from graders.capture.keys import captured_keys
 from routing.configuration import drafts, versions
 
 _PATHS_IN_A_ROW = 3
@@ -90,7 +91,15 @@ class Draft(Page):
         if not drafts.exists():
             return {}
         review = drafts.review()
-        return {"review": review, "changes": unified(review.diff), "job": what_if.latest_job()}
+        return {
+            "review": review,
+            "changes": unified(review.diff),
+            "job": what_if.latest_job(),
+            "agents": captured_keys()
+            .order_by("agent__name")
+            .values_list("agent__name", flat=True)
+            .distinct(),
+        }
 
 
 class ApplyDraft(Action):

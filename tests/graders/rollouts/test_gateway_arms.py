@@ -8,12 +8,8 @@ from tests.support.capture import store_captured
 from tests.support.graders import INSULT
 from tests.support.installation import PRIVATE, PRIVATE_ROUTE, PUZZLE, ROUTES, TESTER, served_by
 from tests.support.providers import Answer
-from tests.support.rollouts import critical_grader, grade_and_look
+from tests.support.rollouts import critical_grader, design_at, grade_and_look
 from tuning import standstill
-
-
-def design_at(tier):
-    return [route | {"Tier": tier} if route["Name"] == "design" else route for route in ROUTES]
 
 
 def start(installation, agent, **candidate):

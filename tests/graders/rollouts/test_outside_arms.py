@@ -216,3 +216,28 @@ def test_starting_shows_the_risk_and_refuses_what_cannot_work(agent, admin_api):
     assert started["judging"]["falseAlarmRisk"] == risk and post().status_code == 409
     assert admin_api.post(f"{ROLLOUTS}/{started['id']}/stop").json()["state"] == "stopped"
     assert post().status_code == 201 and len(admin_api.get(ROLLOUTS).json()["results"]) == 2
+
+
+def test_the_portal_starts_resumes_and_stops_one(agent, admin, admin_client, admin_api, reader_client):
+    pages = "/agents/helpdesk/rollouts"
+    assert "Publish a grader first" in admin_client.get(f"{pages}/new").text
+    critical_grader(agent)
+    form = {"control": "old", "candidate": "<b>new</b>", "share": 99, "margin": 2.5, "outcome1": 10}
+    assert "different names" in admin_client.post(f"{pages}/new", form | {"candidate": "old"}).text
+    page = admin_client.post(f"{pages}/new", form)["Location"]
+    rollout = Rollout.objects.get()
+    assert (rollout.share, rollout.margin, rollout.terms.outcome_margins) == (0.99, 0.025, {"refunded": 0.1})
+
+    failed = assigned(rollout, 5)[1][0]
+    send(agent, [failed], INSULT)
+    assert grade_and_look(rollout) == "failed"
+    for address in (page, f"{page}/conversations?gate=critical"):
+        assert f">{failed}</a>" in admin_client.get(address).text
+    for address in (page, pages, "/"):
+        shown = reader_client.get(address).text
+        assert "&lt;b&gt;new" in shown and "critical gate" in shown and failed not in shown
+
+    admin_api.post("/api/agents/helpdesk/reviews", [{"conversation": failed, "verdict": "pass"}])
+    for action, state in (("resume", "running"), ("stop", "stopped")):
+        admin_client.post(f"{page}/{action}")
+        assert grade_and_look(rollout) == state
