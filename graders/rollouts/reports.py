@@ -125,7 +125,7 @@ def _judging(graders: Iterable[Any], accuracy: Confusion, critical: Mapping[str,
 
 def prospect(agent: Agent) -> Prospect:
     jury = actions.jury(agent)
-    graded = dict(agent.grades.filter(overall__in=RULED).values_list("overall").annotate(Count("*")))
+    graded = dict(agent.grades.filter(overall__in=RULED).values_list("overall").annotate(n=Count("*")))
     # Until production says otherwise, the rate is that of the reviewed conversations.
     counts = jury.accuracy
     failed = Share(graded.get(State.FAIL, 0), sum(graded.values()))
