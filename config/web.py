@@ -68,6 +68,7 @@ def further_allowed_host(bound: str, operator_named_hosts: bool) -> str:
 
 
 def run(listener: socket.socket) -> None:
+    # The starter model's process imports this module too, and has no Django.
     import uvicorn
 
     from core import heartbeats

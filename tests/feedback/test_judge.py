@@ -1,10 +1,8 @@
 import json
 import re
-import subprocess
 from datetime import timedelta
 
 import pytest
-from django.conf import settings
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +16,7 @@ from tests.support.installation import (
     PUZZLE,
     SNIPPET,
     eventually,
+    is_on_disk,
     ladder,
     model,
     run_jobs,
@@ -182,11 +181,7 @@ def test_waiting_text_is_encrypted_and_is_deleted_when_graded_or_expired(install
     cloud.script("An answer about marmalade.")
     installation.chat(SNIPPET)
     assert court.waiting() == 1
-    files = [
-        path for path in settings.DATA_DIR.rglob("*") if path.is_file() and not path.name.endswith("-shm")
-    ]
-    # In a process of its own: closing a file here would drop SQLite's locks on it.
-    assert subprocess.run(["grep", "-qs", "marmalade", *files]).returncode != 0
+    assert not is_on_disk("marmalade")
     assert (len(court.sit()), court.waiting()) == (1, 0)
 
     installation.chat(GREETING)

@@ -104,6 +104,11 @@ def clean_environment(**variables):
     return environment | {"PYTHONPATH": str(ROOT)} | variables
 
 
+def is_on_disk(text):
+    """Whether any file of the installation holds it. Closing a file in this process would drop SQLite's locks."""
+    return subprocess.run(["grep", "-rqsF", text, settings.DATA_DIR]).returncode == 0
+
+
 @contextmanager
 def process(*arguments, stderr=None, **variables):
     """Runs `python -m ARGUMENTS` for the length of the block."""

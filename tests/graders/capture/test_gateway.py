@@ -2,7 +2,6 @@ import json
 from datetime import timedelta
 
 import pytest
-from django.conf import settings
 from django.utils import timezone
 
 from accounts.keys import live_keys, revoke_key
@@ -14,7 +13,16 @@ from graders.models import Capture, CaptureBatch, CapturedTurn, Outcome
 from protocols.wire import Protocol
 from tests.support.agents import add_conversation
 from tests.support.capture import sort_captured, store_captured
-from tests.support.installation import GREETING, PUZZLE, SNIPPET, TESTER, dialogue, eventually, run_jobs
+from tests.support.installation import (
+    GREETING,
+    PUZZLE,
+    SNIPPET,
+    TESTER,
+    dialogue,
+    eventually,
+    is_on_disk,
+    run_jobs,
+)
 from tests.support.providers import Answer, Call
 from tests.support.sdk_conversations import TOOL_NAMES, converse
 
@@ -176,8 +184,7 @@ def test_credentials_are_masked_and_never_on_disk_in_the_clear(installation, clo
     *texts, call = said(conversation)
     assert texts == ["my key is [masked]", "Using [masked]"] and conversation.metadata["note"] == "[masked]"
     assert json.loads(call) == {"script": "cd app\n[masked]", "password": "[masked]", "retries": 2}
-    files = [path for path in settings.DATA_DIR.rglob("*") if path.is_file() and "sqlite" in path.name]
-    assert not any(CREDENTIAL.encode() in path.read_bytes() for path in files)
+    assert not is_on_disk(CREDENTIAL)
 
 
 def test_a_conversation_that_turns_local_only_is_flagged_with_its_side_tasks(
