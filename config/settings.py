@@ -125,6 +125,10 @@ if DATABASE_URL := read_url("TURNOUT_DATABASE_URL", "postgres", "postgresql"):
     _pool = {"min_size": 1, "max_size": 20, "timeout": 10, "reconnect_timeout": 5}
     DATABASES["default"]["OPTIONS"] = {
         "connect_timeout": 5,
+        # A server that vanishes without a word would otherwise be waited for, for up to two hours.
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 30_000,
         **DATABASES["default"].get("OPTIONS", {}),
         "pool": _pool,
     }
@@ -138,7 +142,9 @@ if REDIS_URL := read_url("TURNOUT_REDIS_URL", "redis", "rediss"):
     }
     CHANNEL_LAYERS = {"default": {"BACKEND": "channels_redis.core.RedisChannelLayer", "CONFIG": _layer}}
     CELERY_BROKER_URL, CELERY_BROKER_TRANSPORT = REDIS_URL, None
-    CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "turnout:"}
+    # Whoever starts a job must not wait for a Redis that is down: the sweep sends the job later.
+    _impatient = {"max_retries": 0, "socket_timeout": 3, "socket_connect_timeout": 2}
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": "turnout:", **_impatient}
     CELERY_BROKER_CONNECTION_MAX_RETRIES = None
     if REDIS_URL.startswith("rediss:") and "ssl_cert_reqs" not in REDIS_URL:
         # Celery would accept any certificate.

@@ -9,6 +9,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 
 from django.conf import settings
 
+from config.connections import Connection
 from core.environment import raise_open_file_limit
 from core.errors import Refused
 
@@ -81,7 +82,7 @@ def run(listener: socket.socket) -> None:
     config = uvicorn.Config(
         "config.asgi:application",
         loop="uvloop",
-        http="httptools",
+        http=Connection,
         lifespan="on",
         log_config=None,
         access_log=False,

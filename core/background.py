@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from django.db import Error, connections
+from django.db import Error, connection, connections
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,9 @@ class DatabaseThread:
                 return work()
             except Error:
                 connections.close_all()
+                # After a restart of PostgreSQL, the pool would try its dead connections with ever longer pauses.
+                if pool := getattr(connection, "pool", None):
+                    pool.check()
                 raise
 
         return await asyncio.get_running_loop().run_in_executor(self._executor, reconnecting)

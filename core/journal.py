@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import orjson
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import DataError, Error, IntegrityError, transaction
 
 logger = logging.getLogger(__name__)
 
@@ -117,9 +117,10 @@ def _stored(lines: list[bytes]) -> bool:
         with transaction.atomic():
             for kind in sorted(rows, key=list(_writers).index):
                 _writers[kind](rows[kind])
-    except (OperationalError, InterfaceError):
-        raise
     except Exception as error:
+        # A database that is read-only after a failover, or not yet migrated, is an outage too.
+        if isinstance(error, Error) and not isinstance(error, DataError | IntegrityError):
+            raise
         logger.error("%d journal rows were not stored together: %s", len(lines), type(error).__name__)
         return False
     return True

@@ -4,11 +4,13 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from math import ceil
+from time import monotonic
 from typing import Any
 
+import hiredis
 import orjson
 from redis import RedisError
-from redis.asyncio import Redis
+from redis.asyncio import ConnectionPool
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -18,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 2
 _PROBE_SECONDS = 0.5
+# Once Redis is back, every other process has found that out within this time.
+_REJOINING_SECONDS = _TIMEOUT_SECONDS + 2 * _PROBE_SECONDS
 _ADD = """
 local total = redis.call('INCRBY', KEYS[1], ARGV[1])
 if total < 0 then total = 0 redis.call('SET', KEYS[1], 0) end
@@ -35,11 +39,14 @@ class RedisStore:
 
     def __init__(self, url: str) -> None:
         # No retries: an addition whose reply was lost would be made twice.
-        self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None)
+        pool = ConnectionPool.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None)
+        # A pool would reconnect in silence, and a restart of Redis would go unnoticed.
+        self._connection = pool.make_connection()
         self._own = MemoryStore()
         self._waiting: list[tuple[tuple, asyncio.Future]] = []
         self._sender: asyncio.Task | None = None
         self._down = False
+        self._rejoined_at = 0.0
 
     async def get(self, table: Table, key: str) -> Any:
         stored = await self._command("GET", _name(table, key))
@@ -62,12 +69,12 @@ class RedisStore:
 
     @property
     def is_down(self) -> bool:
-        return self._down
+        return self._down or monotonic() < self._rejoined_at
 
     async def close(self) -> None:
         if self._sender:
             self._sender.cancel()
-        await self._redis.aclose()
+        await self._connection.disconnect(nowait=True)
 
     async def _command(self, *command: Any) -> Any:
         if self._down:
@@ -91,16 +98,16 @@ class RedisStore:
             while await self._execute([("SET", "turnout:probe", 1, "PX", 1000)]) is None:
                 await asyncio.sleep(_PROBE_SECONDS)
             logger.warning("Redis answers again")
+            self._rejoined_at = monotonic() + _REJOINING_SECONDS
         self._down, self._sender = False, None
 
     async def _execute(self, commands: list[tuple]) -> list[Any] | None:
-        pipeline = self._redis.pipeline(transaction=False)
-        for command in commands:
-            pipeline.execute_command(*command)
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
-                return await pipeline.execute()
+                await self._connection.send_packed_command(b"".join(map(hiredis.pack_command, commands)))
+                return [await self._connection.read_response() for _ in commands]
         except (RedisError, OSError):
+            await self._connection.disconnect(nowait=True)
             return None
 
 

@@ -32,7 +32,7 @@ class Store(Protocol):
 
     @property
     def is_down(self) -> bool:
-        """Whether what is stored fails, for now, to reach the other processes."""
+        """Whether what is stored may fail, for now, to reach the other processes."""
 
     async def close(self) -> None: ...
 

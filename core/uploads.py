@@ -4,7 +4,8 @@ from typing import Any
 
 import orjson
 
-from core.errors import Invalid, Refused
+from core.errors import Invalid, Refused, TooLarge
+from core.json_size import TOO_MANY_VALUES, has_too_many_values
 
 MOST_UPLOAD_BYTES = 200 * 2**20
 MOST_JSON_LEVELS = 200
@@ -15,6 +16,8 @@ HAS_NUL = "Text may not contain the character U+0000."
 
 def parse_json(data: bytes) -> Any:
     """Refuses what is malformed or too deep, and U+0000, which PostgreSQL cannot store."""
+    if has_too_many_values(data):
+        raise TooLarge(TOO_MANY_VALUES)
     try:
         value = orjson.loads(data.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError as error:

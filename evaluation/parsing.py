@@ -10,6 +10,7 @@ import orjson
 
 from core import tables
 from core.errors import Invalid, TooLarge
+from core.json_size import TOO_MANY_VALUES, has_too_many_values
 from evaluation.cases import SPELLINGS, Case
 
 MOST_CASES = 100_000
@@ -93,6 +94,10 @@ def _entries(text: str) -> Iterator[Entry]:
         return _rows(text)
     # A JSON string holds no line break, so this cannot touch a prompt. The lines keep their numbers.
     text = _COMMENT.sub("", text)
+    if has_too_many_values(text):
+        if _STARTS_AS_DOCUMENT.match(text):
+            raise TooLarge(f"{TOO_MANY} {TOO_MANY_VALUES} In JSON Lines, that goes for each line.")
+        return _lines(text)
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -121,6 +126,8 @@ def _lines(text: str) -> Iterator[Entry]:
     number, start = 1, 0
     for line in re.finditer(r"\S.*", text):
         number, start = number + text.count("\n", start, line.start()), line.start()
+        if has_too_many_values(line[0]):
+            raise TooLarge(f"line {number}: {TOO_MANY_VALUES}")
         try:
             yield f"line {number}", orjson.loads(line[0])
         except orjson.JSONDecodeError as error:

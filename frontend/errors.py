@@ -1,9 +1,11 @@
 """Error pages, and their JSON twins under /api."""
 
+import sys
 from http import HTTPStatus
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
@@ -14,7 +16,7 @@ def error_response(request: HttpRequest, status: int, message: str) -> HttpRespo
     if request.path.startswith("/api/") or request.headers.get("HX-Request"):
         return JsonResponse({"error": message, "fields": {}}, status=status)
     # The sidebar needs the database, which may be what failed.
-    signed_in = status != 500 and hasattr(request, "user") and request.user.is_authenticated
+    signed_in = status < 500 and hasattr(request, "user") and request.user.is_authenticated
     context = {
         "title": _TITLES.get(status) or HTTPStatus(status).phrase,
         "message": message,
@@ -44,6 +46,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        return error_response(request, 503, "The database is not answering. Try again in a moment.")
     return error_response(request, 500, "Turnout could not finish this request. Its log has the details.")
 
 

@@ -30,7 +30,7 @@ async def choose(router: Router, turn: Turn, tape: Tape, headers: Mapping[str, s
         return request
     typed, _ = planning.identify(turn, request, headers)
     session = turn.session
-    await router.marks.catch_up(router.store)
+    await router.catch_up(turn)
     # The configuration in force says what is local-only, and serves it.
     if not await is_local_only(turn, request, typed, router.marks):
         # Not by the system prompt, which many applications write anew for each turn.

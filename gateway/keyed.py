@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from channels.generic.http import AsyncHttpConsumer
+from django.db import DatabaseError
 
 from accounts.keys import digest
 from gateway.bodies import Receive
@@ -55,6 +56,9 @@ class KeyedConsumer(AsyncHttpConsumer):
             await self.serve(Call(scope, headers, protocol, client, receive, send))
         except ApiError as error:
             await send_error(send, protocol, error, [])
+        except DatabaseError:
+            outage = ApiError(ErrorKind.UNAVAILABLE, "The database is not answering.", retry_after=5)
+            await send_error(send, protocol, outage, [])
 
     async def _authenticate(self, headers: Mapping[str, str]) -> Client:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")

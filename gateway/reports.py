@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import orjson
 from channels.db import database_sync_to_async
-from django.db import DatabaseError
 
 from core.errors import Refused
 from gateway.bodies import read_body
@@ -36,8 +35,6 @@ async def _off_the_loop(work: Callable[[], T]) -> T:
         return await database_sync_to_async(work, thread_sensitive=False)()
     except Refused as error:
         raise ApiError(ErrorKind.INVALID, str(error), status=error.status) from None
-    except DatabaseError:
-        raise ApiError(ErrorKind.UNAVAILABLE, "The database is not answering.", retry_after=5) from None
 
 
 class Outcomes(KeyedConsumer):

@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from core.json_size import TOO_MANY_VALUES, has_too_many_values
 from protocols.errors import ApiError, ErrorKind, invalid
 from protocols.wire import Json
 
@@ -22,6 +23,8 @@ _NAMES: dict[Any, str] = {
 
 
 def read_object(body: bytes) -> Json:
+    if has_too_many_values(body):
+        raise ApiError(ErrorKind.TOO_LARGE, TOO_MANY_VALUES)
     return read_measured_object(body)[0]
 
 

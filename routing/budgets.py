@@ -194,6 +194,7 @@ class Ledger:
     @asynccontextmanager
     async def catching_up(self) -> AsyncIterator[None]:
         """Wraps the storing of usage. What was settled before it is let go a moment after it."""
+        await self.carry_over(time())
         settled, self._settled = self._settled, Counter()
         try:
             yield
@@ -202,6 +203,15 @@ class Ledger:
             raise
         self._stored.append((time(), settled))
         await self.release(time() - _CATCH_UP_SECONDS)
+
+    async def carry_over(self, now: float) -> None:
+        """Spend that is not stored yet must not lapse like a hold, however long the database is down."""
+        period = str(int(now // _HOLD_SECONDS))
+        for old in [key for key in self._settled if key.partition(":")[0] != period]:
+            amount, new = self._settled.pop(old), f"{period}:{old.partition(':')[2]}"
+            self._settled[new] += amount
+            await self._store.add(_HOLDS, new, amount, 2 * _HOLD_SECONDS)
+            await self._store.add(_HOLDS, old, -amount, 2 * _HOLD_SECONDS)
 
     async def release(self, stored_before: float) -> None:
         while self._stored and self._stored[0][0] <= stored_before:

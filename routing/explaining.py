@@ -47,6 +47,7 @@ _PRIVACY = {
     "Earlier": "Its conversation or session was marked by an earlier request.",
     "Quote": "Its conversation quotes a message that was marked as local-only.",
     "ClassifierFailure": "The embedder failed, so it could not be checked against the local-only routes.",
+    "Outage": "Redis and the database were both down, so it could not be checked against earlier local-only text.",
 }
 _STRATEGIES = {"auto:best": "the strongest", "auto:fastest": "the fastest"}
 

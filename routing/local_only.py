@@ -24,6 +24,8 @@ async def is_local_only(turn: Turn, request: ClientRequest, typed: Typed, marks:
     # A client may ask for a message's title before it sends the message, so before that has been marked.
     if not turn.privacy and turn.choice.housekeeping and any(map(_QUOTED_CALLOUT.search, typed.all())):
         turn.privacy = Privacy("Callout")
+    if not turn.privacy and marks.may_be_incomplete:
+        turn.privacy = Privacy("Outage")
     return turn.privacy is not None
 
 

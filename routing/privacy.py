@@ -74,7 +74,10 @@ class Marks:
         self._slots = np.zeros(2**32 >> _SLOT_SHIFT, bool)
         # Rows can commit out of order, so each load starts from where an earlier one ended.
         self._loaded_up_to = deque([0], maxlen=8)
-        self._unshared: list[Row] = []
+        # By origin: marked here, and not yet sure to be known to every process.
+        self.unshared: dict[str, list[Row]] = {}
+        # Neither the store nor the database tells, for now, what other processes have marked.
+        self.may_be_incomplete = False
         self._news_written = self._news_read = 0
 
     def __bool__(self) -> bool:
@@ -130,18 +133,13 @@ class Marks:
         if row[3] not in standing and len(standing) < _MOST_ORIGINS:
             journal.append("local-only", row)
             self.learn([row])
-            self._unshared.append(row)
+            self.unshared.setdefault(row[3], []).append(row)
 
-    async def share(self, store: Store) -> bool:
-        """Tells the other processes of new marks. False if there were some, and the store is down."""
-        rows, self._unshared = self._unshared, []
-        if not rows:
-            return True
+    async def publish(self, rows: list[Row], store: Store) -> None:
         last = await store.add(_NEWS, "numbered", len(rows), _NEWS_SECONDS)
         for number, row in enumerate(rows, last - len(rows)):
             await store.set(_NEWS, str(number), row, _NEWS_SECONDS)
         await store.add(_NEWS, "written", 1, _NEWS_SECONDS)
-        return not store.is_down
 
     async def catch_up(self, store: Store) -> None:
         written = await store.get(_NEWS, "written") or 0
@@ -170,5 +168,7 @@ class Marks:
 
 
 @journal.writer("local-only")
-def _store(rows: list[Any]) -> None:
-    LocalOnlyMark.objects.bulk_create([LocalOnlyMark(None, *row) for row in rows], ignore_conflicts=True)
+def store_marks(rows: list[Any]) -> None:
+    # Sorted, so that processes which store the same marks lock them in one order.
+    marks = [LocalOnlyMark(None, *row) for row in sorted(rows, key=lambda row: (row[0], row[3]))]
+    LocalOnlyMark.objects.bulk_create(marks, ignore_conflicts=True)

@@ -9,8 +9,6 @@ from dataclasses import replace
 from time import time
 from typing import Self
 
-from django.db import DatabaseError
-
 from core import changes, journal, outbound
 from core.background import DatabaseThread, repeat
 from core.store import open_store
@@ -23,6 +21,7 @@ from routing.health import Health
 from routing.live import Live
 from routing.local_only import history_mark
 from routing.privacy import Marks
+from routing.spreading import Spreader
 from routing.turns import Client, Turn
 
 logger = logging.getLogger(__name__)
@@ -43,19 +42,20 @@ class Router:
         self._recorded: deque[str] = deque(maxlen=50)
         # Two, so that a revoked key is noticed even while writing waits for a busy database.
         self._reader, self._writer = DatabaseThread("refresh"), DatabaseThread("record")
+        self._spreader = Spreader(self.marks, self.store, self._reader)
         self._refreshed = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         await self._refresh()
+        await self._listen()
         if self._classifies:
             warm = await self._reader.run(remembering.stored_warm)
             await remembering.restore(warm, self.store, self.live.runtime.idle_seconds)
         changes.listeners.append(self.live.refresh)
         self._http = outbound.Client()
         self._dispatcher = Dispatcher(self._http, self.health, self._ledger)
-        self._loops = [
-            asyncio.create_task(repeat(step, REFRESH_SECONDS)) for step in (self._refresh, self._flush)
-        ]
+        steps = (self._refresh, self._listen, self._flush)
+        self._loops = [asyncio.create_task(repeat(step, REFRESH_SECONDS)) for step in steps]
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -75,9 +75,13 @@ class Router:
         refreshed, self._refreshed = self._refreshed, asyncio.Event()
         try:
             await self._reader.run(self.live.refresh)
-            self.marks.learn(await self._reader.run(self.marks.fetch))
+            await self._spreader.read()
         finally:
             refreshed.set()
+
+    async def _listen(self) -> None:
+        """Apart from `_refresh`, so that it goes on while the database is down."""
+        await self._spreader.hear()
         await self.health.refresh([offer.name for offer in self.live.runtime.offers], time())
 
     async def _flush(self) -> None:
@@ -86,8 +90,8 @@ class Router:
         async with self._ledger.catching_up():
             await self._writer.run(journal.drain)
             await self._writer.run(self.live.refresh_spend)
-        if ids and self._on_stored:
-            await self._on_stored(ids)
+        if ids and self._on_stored and not self.store.is_down:
+            await asyncio.wait_for(self._on_stored(ids), 1)
 
     async def client_for(self, digests: list[str]) -> Client | None:
         if self.live.clients.keys().isdisjoint(digests):
@@ -102,26 +106,18 @@ class Router:
         if client.requests_per_minute or client.tokens_per_minute:
             limits = client.requests_per_minute, client.tokens_per_minute
             await rate_limits.admit(self.store, client.name, *limits, turn.began)
-        await self.marks.catch_up(self.store)
+        await self.catch_up(turn)
         await planning.decide(turn, request, headers, self.store, self.marks)
-        if not await self.marks.share(self.store):
-            await self._share_through_database()
+        if turn.privacy:
+            await self._spreader.share({*turn.privacy.origins, turn.id})
         assert turn.decision
         planning.rank(turn, request, turn.decision, self.live.steering, self.health)
         if turn.trial and await trial_quotas.is_used_up(self.store, turn.trial):
             turn.trial = None
             planning.rank(turn, request, turn.decision, replace(self.live.steering, trials=()), self.health)
 
-    async def _share_through_database(self) -> None:
-        """No answer is given before every process knows what made the request local-only."""
-        try:
-            await self._writer.run(journal.drain)
-        except DatabaseError:
-            message = (
-                "New local-only conversations cannot be served while both Redis and the database are down."
-            )
-            raise ApiError(ErrorKind.UNAVAILABLE, message, retry_after=5) from None
-        await asyncio.sleep(3 * REFRESH_SECONDS)
+    def catch_up(self, turn: Turn) -> Awaitable[None]:
+        return self._spreader.catch_up(has_local_only_route=turn.runtime.config.has_local_only_route)
 
     async def serve(self, turn: Turn, planned: Awaitable[None], write: Write) -> bytes:
         """Awaits `planned`, dispatches, and records the turn whatever happens. Failure is left in `turn.error`."""
@@ -158,10 +154,11 @@ class Router:
 
         await self._ledger.settle(turn.hold, turn.cost, tokens)
         if turn.outcome and turn.outcome.response_id and turn.privacy:
-            self.marks.mark(
-                history_mark(turn.outcome.response_id), max(turn.privacy.origins, default=turn.id)
-            )
-            await self.marks.share(self.store)
+            origin = max(turn.privacy.origins, default=turn.id)
+            self.marks.mark(history_mark(turn.outcome.response_id), origin)
+            # The answer is paid for, and only the local provider knows this id.
+            with suppress(ApiError):
+                await self._spreader.share([origin])
         if turn.client.tokens_per_minute:
             await rate_limits.count_tokens(self.store, turn.client.name, tokens, now)
         if offer and turn.outcome and turn.decision and turn.conversation_key and turn.answered:

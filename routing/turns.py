@@ -37,7 +37,7 @@ class Client:
 class Privacy(NamedTuple):
     """Why a request is local-only."""
 
-    cause: Literal["Key", "Callout", "Route", "TooLong", "Earlier", "Quote", "ClassifierFailure"]
+    cause: Literal["Key", "Callout", "Route", "TooLong", "Earlier", "Quote", "ClassifierFailure", "Outage"]
     # Of the marks that it met or made.
     origins: Sequence[str] = ()
     route: str | None = None

@@ -9,11 +9,10 @@ from typing import Any
 
 import httpx2 as httpx
 from django.conf import settings
-from django.db import connection
 from django.db.models import Count, Sum
 from django.utils import timezone
 
-from benchmarks.faults.team import Team
+from benchmarks.faults.team import Team, down
 from benchmarks.faults.traffic import MARKER, NOTE, Sent, Traffic
 from benchmarks.gateway.report import Verdict as Check
 from core.models import Heartbeat, Job
@@ -29,18 +28,6 @@ from tests.support.tuning import changes, label, near
 DOWN_SECONDS, RECOVERY_SECONDS = 6, 6
 # Each scripted answer takes 15.
 TOKEN_BUDGET = 150
-
-
-@contextmanager
-def down(*parts: Any) -> Iterator[None]:
-    connection.close()
-    for part in parts:
-        part.stop()
-    try:
-        yield
-    finally:
-        for part in parts:
-            part.start()
 
 
 @contextmanager
@@ -92,7 +79,11 @@ def run(team: Team) -> Iterator[Check]:
         ("Redis killed", lambda: down(redis), _none),
         ("Redis frozen", lambda: frozen(redis), _none),
         ("PostgreSQL killed", lambda: down(postgres), _none),
-        ("Both killed", lambda: down(redis, postgres), lambda sent: sent.is_local_only),
+        (
+            "Both killed",
+            lambda: down(redis, postgres),
+            lambda sent: sent.is_local_only and sent.status == 503,
+        ),
     ]
     spans = []
     with Traffic(team, agent.name, captured) as traffic:
@@ -102,7 +93,8 @@ def run(team: Team) -> Iterator[Check]:
             with fault():
                 if title == "PostgreSQL killed":
                     yield _budget_holds(team, thrifty)
-                time.sleep(DOWN_SECONDS)
+                # Longer than the admin API waits for the database.
+                time.sleep(DOWN_SECONDS * (2 if title == "PostgreSQL killed" else 1))
             time.sleep(RECOVERY_SECONDS)
             spans.append((began - 1, time.monotonic() - 1))
         last_fault = timezone.now()

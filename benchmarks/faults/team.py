@@ -2,7 +2,8 @@
 
 import subprocess
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,6 +44,18 @@ class Process:
         """As `kill -9`."""
         self.process.kill()
         self.process.wait()
+
+
+@contextmanager
+def down(*parts: Any) -> Iterator[None]:
+    connection.close()
+    for part in parts:
+        part.stop()
+    try:
+        yield
+    finally:
+        for part in parts:
+            part.start()
 
 
 class Web(Process, Gateway):

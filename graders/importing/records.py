@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from core import tables
 from core.errors import Invalid
+from core.json_size import TOO_MANY_VALUES, has_too_many_values
 from core.uploads import TOO_DEEP
 
 MOST_ROW_CHARACTERS = 32 * 2**20
@@ -61,6 +62,8 @@ def _lines(text: IO[str]) -> Iterator[Record]:
             while (rest := text.readline(_CHUNK)) and not rest.endswith("\n"):
                 pass
             yield Record(number, problem=TOO_LONG)
+        elif has_too_many_values(line):
+            yield Record(number, problem=TOO_MANY_VALUES)
         # Files that were joined end to end keep each one's byte-order mark.
         elif line := line.removeprefix("\ufeff").rstrip():
             try:
@@ -124,6 +127,8 @@ class _Scanner:
                 if error.msg.startswith("Unterminated") or error.pos > len(self._buffer) - 20:
                     if len(self._buffer) - self._at >= MOST_ROW_CHARACTERS:
                         raise self.error(TOO_LONG) from None
+                    if has_too_many_values(self._buffer[self._at :]):
+                        raise self.error(TOO_MANY_VALUES) from None
                     if self._read_more():
                         continue
                 self._advance(error.pos)

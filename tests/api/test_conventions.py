@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import OperationalError, connection
 from django.test import Client
 from hypothesis import given
 from hypothesis import strategies as st
@@ -186,3 +187,13 @@ def test_pages_join_up_to_the_whole_list_whatever_the_ties(db, rows, ordering, s
         seen += page.rows
 
     assert seen == list(ordered)
+
+
+def test_while_the_database_is_down_calls_are_told_so(owner_api):
+    def down(*_):
+        raise OperationalError
+
+    owner_api.raise_request_exception = False
+    with connection.execute_wrapper(down):
+        response = owner_api.get("/api/keys")
+    assert (response.status_code, "database" in response.json()["error"]) == (503, True)

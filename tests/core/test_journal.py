@@ -3,6 +3,7 @@ import fcntl
 import orjson
 import pytest
 from django.conf import settings
+from django.db import DatabaseError, connection, transaction
 
 from core import journal
 from routing.models import Activity, UsageTotal
@@ -51,5 +52,17 @@ def test_a_file_that_a_living_process_writes_to_is_left_alone(orphan):
         fcntl.flock(held, fcntl.LOCK_EX)
         journal.drain()
         assert not Activity.objects.exists()
+    journal.drain()
+    assert Activity.objects.exists()
+
+
+def test_a_database_that_takes_no_writes_is_an_outage_and_not_the_rows_fault(orphan):
+    orphan.write_bytes(line("a"))
+    # As a standby is, just after a failover.
+    setting = "PRAGMA query_only" if connection.vendor == "sqlite" else "SET transaction_read_only"
+    with pytest.raises(DatabaseError), transaction.atomic():
+        connection.cursor().execute(f"{setting} = on")
+        journal.drain()
+    connection.cursor().execute(f"{setting} = off")
     journal.drain()
     assert Activity.objects.exists()
