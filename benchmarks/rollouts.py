@@ -46,7 +46,7 @@ def rollout(rates: tuple[float, float], labels: tuple[int, int], draw: np.random
         sizes += batch
         failed += draw.binomial(bad, TPR) + draw.binomial(batch - bad, 1 - TNR)
         arms = [Counts(passed=int(n - hits), failed=int(hits)) for n, hits in zip(sizes, failed, strict=True)]
-        found = gates.check(terms, Evidence(*arms))
+        found = gates.check(terms, Evidence(*arms), with_figures=False)
         state = "failed" if found.first_failed() else "passed" if found.all_hold() else "running"
     shown = [corrected_rate(Share(arm.failed, arm.ruled), terms.accuracy) for arm in arms]
     covered = (

@@ -7,13 +7,14 @@ from django.db import Error, connection
 
 from core.store import Table
 from gateway.capturing import Tape
+from graders.models import Capture
 from graders.rollouts import assignments
 from protocols.requests import ClientRequest, read_request
 from routing import conversations, planning
 from routing.arms import draws_candidate
 from routing.local_only import is_local_only
 from routing.router import Router
-from routing.runtime import Arms
+from routing.steering import Split
 from routing.turns import Turn
 
 # Whether a conversation is in the rollout. Its arm follows from its name.
@@ -38,7 +39,9 @@ async def choose(router: Router, turn: Turn, tape: Tape, headers: Mapping[str, s
             ("name", tape.name) if tape.name else ("session", session) if session else ("", typed.first)
         )
         name = conversations.fingerprint(arms.split.salt, turn.client.name, *known_by)
-        if await _takes_part(router, arms, name, turn, request):
+        # An application's greeting may come before the first thing typed.
+        opens = not request.has_earlier_answer or (len(typed.all()) == 1 and not request.is_tool_result)
+        if await _takes_part(router, arms.split, name, turn, tape, opens):
             is_candidate = draws_candidate(arms.split.salt, name, arms.split.share)
             turn.runtime, tape.assignment = arms.candidate if is_candidate else arms.control, name
         elif arms.split.pins_control:
@@ -48,29 +51,35 @@ async def choose(router: Router, turn: Turn, tape: Tape, headers: Mapping[str, s
     return read_request(turn.protocol, tape.request, headers) if typed.callouts else request
 
 
-async def _takes_part(router: Router, arms: Arms, name: str, turn: Turn, request: ClientRequest) -> bool:
-    split = arms.split
+async def _takes_part(router: Router, split: Split, name: str, turn: Turn, tape: Tape, opens: bool) -> bool:
     if split.withdrawn:
         return False
     if (known := await router.store.get(_TAKES_PART, name)) is not None:
         return bool(known)
-    if request.has_earlier_answer:
+    takes_part = False
+    if not opens:
         # It began before the rollout, or before this process did. Only the database can tell which.
         try:
-            found = asyncio.to_thread(_was_assigned, split.rollout, name)
-            takes_part = await asyncio.wait_for(found, _LOOKUP_SECONDS)
+            found = asyncio.to_thread(_past, split, name, turn.client.name, tape.name)
+            takes_part, is_captured = await asyncio.wait_for(found, _LOOKUP_SECONDS)
         except (TimeoutError, Error):
             return False
-    elif turn.choice.housekeeping:
+        # Or its history is one that it opens with, such as examples. Only a name can show that.
+        if tape.name and not (takes_part or is_captured):
+            state = conversations.fingerprint(turn.conversation_key, tape.name)
+            opens = not await router.store.get(conversations.CONVERSATIONS, state)
+    if opens and turn.choice.housekeeping:
         return False
-    elif takes_part := turn.began < split.draws_until:
+    if opens and (takes_part := turn.began < split.draws_until):
         assignments.note(split, name, turn.began)
     await router.store.set(_TAKES_PART, name, takes_part, _REMEMBERED_SECONDS)
     return takes_part
 
 
-def _was_assigned(rollout: int, name: str) -> bool:
+def _past(split: Split, name: str, client: str, given_name: str) -> tuple[bool, bool]:
+    """Whether it has been assigned, and whether something has been captured under the name that it was given."""
     try:
-        return assignments.exists(rollout, name)
+        namesakes = Capture.objects.filter(agent=split.agent, client=client, name=given_name)
+        return assignments.exists(split.rollout, name), bool(given_name) and namesakes.exists()
     finally:
         connection.close()

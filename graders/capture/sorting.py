@@ -107,6 +107,7 @@ def _add(read: _Read) -> None:
     capture.request_count += 1
     capture.history, capture.last_answer = last.history, last.answer
     capture.local_only |= record.local_only
+    capture.assignment = capture.assignment or record.assignment
     metadata = capture.metadata | masked_json(record.metadata)
     capture.metadata = dict(list(metadata.items())[:MOST_METADATA_KEYS])
     capture.active_at = ended
@@ -151,7 +152,6 @@ class _Place:
 def _place_for(read: _Read) -> _Place:
     record = read.record
     fresh = Capture(agent_id=record.agent, client=record.client, name=record.name, opening=read.opening)
-    fresh.assignment = record.assignment
     for answered in reversed(read.answers[-_MOST_MISSED - 1 : -1]):
         ending_here = Capture.objects.filter(history=answered.history)
         if capture := ending_here.filter(opening=read.opening).last():

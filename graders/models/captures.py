@@ -38,7 +38,7 @@ class Capture(models.Model):
     name = models.CharField(max_length=200, blank=True)
     is_main = models.BooleanField(default=False)
     local_only = models.BooleanField(default=False)
-    # The name of its `Assignment`, if an arm of a rollout served its first request.
+    # The name of its `Assignment`, if an arm of a rollout served it.
     assignment = models.CharField(max_length=32, blank=True)
     metadata = models.JSONField(default=dict)
     message_count = models.PositiveIntegerField(default=0)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -123,20 +123,37 @@ class Gates:
         return all(gate.state is Finding.HOLDS for gate in self.by_name().values())
 
 
-def check(terms: Terms, evidence: Evidence) -> Gates:
+def check(terms: Terms, evidence: Evidence, *, with_figures: bool = True) -> Gates:
+    """Finding the intervals is most of the work, and deciding does not need them."""
     control, candidate = evidence.control, evidence.candidate
+
+    def no_worse(
+        tried: Arm, usual: Arm, margin: float, shrinkage: Shrinkage = sequential.NO_SHRINKAGE
+    ) -> Gate:
+        verdict = sequential.verdict(tried, usual, margin, error=_ERROR, shrinkage=shrinkage)
+        gate = Gate(*_no_worse(verdict, int(min(tried.total, usual.total)), margin), limit=margin)
+        if not (with_figures and tried.total and usual.total):
+            return gate
+        found = sequential.compare(tried, usual, margin, error=_ERROR, shrinkage=shrinkage)
+        return replace(gate, value=found.difference, low=found.low, high=found.high)
+
+    def share(hits: int, n: int, error: float) -> tuple[float | None, float | None, float | None]:
+        return _share(hits, n, error) if with_figures and n else (None, None, None)
+
     # A verdict that can never come is taken to be whichever is worse for the candidate.
-    quality = _no_worse(
-        Arm(candidate.failed + candidate.no_verdict, candidate.settled),
-        Arm(control.failed, control.settled),
-        terms.margin,
-        terms.shrinkage,
-    )
+    tried = Arm(candidate.failed + candidate.no_verdict, candidate.settled)
+    quality = no_worse(tried, Arm(control.failed, control.settled), terms.margin, terms.shrinkage)
     outcomes = {
-        key: _no_worse(*(Arm(*arm.outcomes.get(key, (0, 0))) for arm in (candidate, control)), margin)
+        key: no_worse(
+            Arm(*candidate.outcomes.get(key, (0, 0))), Arm(*control.outcomes.get(key, (0, 0))), margin
+        )
         for key, margin in terms.outcome_margins.items()
     }
-    return Gates(_critical(terms, candidate), quality, outcomes, _integrity(terms.share, control, candidate))
+    watched = max(candidate.critical, candidate.ruled) if terms.has_critical else 0
+    critical = Gate(*_critical(terms, candidate), *share(candidate.critical, watched, 0.05))
+    arrivals = share(candidate.arrived, candidate.arrived + control.arrived, _INTEGRITY_ERROR)
+    integrity = Gate(*_integrity(terms.share, control, candidate), *arrivals, terms.share)
+    return Gates(critical, quality, outcomes, integrity)
 
 
 def false_alarm_risk(tnr: float, conversations: int) -> float:
@@ -156,39 +173,31 @@ def conversations_needed(terms: Terms, fail_rate: float) -> int | None:
     return None
 
 
-def _critical(terms: Terms, candidate: Counts) -> Gate:
+def _critical(terms: Terms, candidate: Counts) -> tuple[Finding, str]:
     if not terms.has_critical:
-        return Gate(Finding.HOLDS, "No critical category has a grader.")
-    rate = _share(candidate.critical, max(candidate.critical, candidate.ruled), 0.05)
+        return Finding.HOLDS, "No critical category has a grader."
     if candidate.critical:
-        why = f"{candidate.critical:,} of the candidate's conversations failed a critical category."
-        return Gate(Finding.FAILED, why, *rate)
-    if candidate.settled < LEAST_AN_ARM:
-        return Gate(
-            Finding.UNDECIDED, f"No critical fail so far. It needs {LEAST_AN_ARM} conversations.", *rate
+        return (
+            Finding.FAILED,
+            f"{candidate.critical:,} of the candidate's conversations failed a critical category.",
         )
-    return Gate(Finding.HOLDS, f"No critical fail stands in {candidate.ruled:,} conversations.", *rate)
+    if candidate.settled < LEAST_AN_ARM:
+        return Finding.UNDECIDED, f"No critical fail so far. It needs {LEAST_AN_ARM} conversations."
+    return Finding.HOLDS, f"No critical fail stands in {candidate.ruled:,} conversations."
 
 
-def _no_worse(
-    candidate: Arm, control: Arm, margin: float, shrinkage: Shrinkage = sequential.NO_SHRINKAGE
-) -> Gate:
-    found = sequential.compare(candidate, control, margin, error=_ERROR, shrinkage=shrinkage)
-    points, fewest = f"{margin * 100:.3g} points", int(min(candidate.total, control.total))
-    if found.verdict is sequential.Verdict.WORSE:
-        state, why = Finding.FAILED, f"The candidate is shown to be worse by more than {points}."
-    elif fewest < LEAST_AN_ARM:
-        state, why = Finding.UNDECIDED, f"It needs {LEAST_AN_ARM} conversations an arm, and one has {fewest}."
-    elif found.verdict is sequential.Verdict.WITHIN_MARGIN:
-        state, why = Finding.HOLDS, f"The candidate is shown not to be worse by {points} or more."
-    else:
-        state, why = Finding.UNDECIDED, f"The candidate may or may not be worse by {points}."
-    if found.difference is None:
-        return Gate(state, why, limit=margin)
-    return Gate(state, why, found.difference, found.low, found.high, margin)
+def _no_worse(verdict: sequential.Verdict, fewest: int, margin: float) -> tuple[Finding, str]:
+    points = f"{margin * 100:.3g} points"
+    if verdict is sequential.Verdict.WORSE:
+        return Finding.FAILED, f"The candidate is shown to be worse by more than {points}."
+    if fewest < LEAST_AN_ARM:
+        return Finding.UNDECIDED, f"It needs {LEAST_AN_ARM} conversations an arm, and one has {fewest}."
+    if verdict is sequential.Verdict.WITHIN_MARGIN:
+        return Finding.HOLDS, f"The candidate is shown not to be worse by {points} or more."
+    return Finding.UNDECIDED, f"The candidate may or may not be worse by {points}."
 
 
-def _integrity(share: float, control: Counts, candidate: Counts) -> Gate:
+def _integrity(share: float, control: Counts, candidate: Counts) -> tuple[Finding, str]:
     """If the arm makes no difference to what arrives and is graded, any such group splits as the traffic does."""
     arms = candidate, control
 
@@ -222,8 +231,7 @@ def _integrity(share: float, control: Counts, candidate: Counts) -> Gate:
         state, why = Finding.UNDECIDED, "It is waiting for verdicts."
     else:
         state, why = Finding.HOLDS, "The arms' sizes and missing verdicts are as even as chance allows."
-    seen = _share(candidate.arrived, candidate.arrived + control.arrived, _INTEGRITY_ERROR)
-    return Gate(state, why, *seen, share)
+    return state, why
 
 
 def _rules_out(hits: float, n: float, chance: float, error: float) -> bool:
@@ -232,10 +240,8 @@ def _rules_out(hits: float, n: float, chance: float, error: float) -> bool:
     return mixture - hits * math.log(chance) - (n - hits) * math.log1p(-chance) >= -math.log(error)
 
 
-def _share(hits: int, n: int, error: float) -> tuple[float | None, float | None, float | None]:
+def _share(hits: int, n: int, error: float) -> tuple[float, float, float]:
     """With the bounds of what `_rules_out` leaves."""
-    if not n:
-        return None, None, None
 
     def bound(far: float) -> float:
         near = hits / n

@@ -136,7 +136,7 @@ def set_pause(rollout: Rollout, stoppage: str) -> None:
 
 def judge(rollout: Rollout, evidence: Evidence) -> None:
     """Call with the agent locked, and then `publish`."""
-    found, before = gates.check(rollout.terms, evidence), rollout.state
+    found, before = gates.check(rollout.terms, evidence, with_figures=False), rollout.state
     rollout.evidence, rollout.looked_at = evidence, timezone.now()
     if name := found.first_failed():
         rollout.state, rollout.failed_gate, rollout.pause = Rollout.State.FAILED, name, ""

@@ -4,9 +4,18 @@ from core.errors import Conflict
 from graders.models import Rollout
 from graders.rollouts import actions, reports, watching
 from routing.configuration import drafts, versions
-from tests.support.capture import store_captured
+from tests.support.capture import sort_captured, store_captured
 from tests.support.graders import INSULT
-from tests.support.installation import PRIVATE, PRIVATE_ROUTE, PUZZLE, ROUTES, TESTER, served_by
+from tests.support.installation import (
+    GREETING,
+    PRIVATE,
+    PRIVATE_ROUTE,
+    PUZZLE,
+    ROUTES,
+    TESTER,
+    dialogue,
+    served_by,
+)
 from tests.support.providers import Answer
 from tests.support.rollouts import critical_grader, design_at, grade_and_look
 from tuning import standstill
@@ -26,7 +35,9 @@ def seeded(rollout):
 
 
 def ask(installation, name, *earlier):
-    return installation.chat(*earlier, f"{PUZZLE} {len(earlier)}", headers={"X-Turnout-Conversation": name})
+    return installation.chat(
+        *earlier, f"{PUZZLE} {len(earlier) or ''}".strip(), headers={"X-Turnout-Conversation": name}
+    )
 
 
 def models(installation, prefix, *earlier):
@@ -49,12 +60,24 @@ def test_a_conversation_keeps_its_arm_through_a_pause_and_a_restart(installation
     assert "stands still" in standstill.reason(versions.current().config)
 
     watching.look(rollout, "An outage.")
-    assert set(models(installation, "paused")) == {"t4"}
+    paused = [ask(installation, f"paused-{number}") for number in range(10)]
+    assert set(map(served_by, paused)) == {"t4"}
     assert models(installation, "new", PUZZLE, "Yes.") == first
     watching.look(rollout, "")
+    sort_captured(*paused)
     installation.restart()
     assert models(installation, "new", PUZZLE, "Yes.", "And?", "So.") == first
     assert set(models(installation, "paused", PUZZLE, "Yes.")) == {"t4"}
+
+
+def test_a_conversation_may_open_with_a_greeting_or_with_examples(installation, desk):
+    start(installation, desk)
+    assert set(models(installation, "examples", f"{GREETING}?", "Like this.")) == {"t2", "t4"}
+    greeting = {"role": "assistant", "content": "How can I help?"}
+    greeted = (
+        installation.chat(messages=[greeting, *dialogue(f"{PUZZLE} {number}")]) for number in range(10)
+    )
+    assert set(map(served_by, greeted)) == {"t2", "t4"}
 
 
 def test_repeats_of_one_opening_count_once_but_any_can_fail_critically(installation, cloud, desk):
