@@ -23,13 +23,13 @@ _NAMES: dict[Any, str] = {
 
 
 def read_object(body: bytes) -> Json:
-    if has_too_many_values(body):
-        raise ApiError(ErrorKind.TOO_LARGE, TOO_MANY_VALUES)
     return read_measured_object(body)[0]
 
 
 def read_measured_object(body: bytes) -> tuple[Json, int]:
     """Also gives its size in plain UTF-8: some clients spell each letter outside ASCII in six bytes."""
+    if has_too_many_values(body):
+        raise ApiError(ErrorKind.TOO_LARGE, TOO_MANY_VALUES)
     try:
         document = orjson.loads(body)
     except orjson.JSONDecodeError as error:

@@ -50,7 +50,7 @@ CASES: list[tuple[str, str, Callable[[], Any], dict[str, str], str]] = [
     ("Model request: 64 MiB, chunked", CHAT, lambda: _spaces(64), {}, "32 MiB"),
     ("Model request: gzip of 8 GiB", CHAT, lambda: gzip.compress(b" " * 16 * MIB) * 512, GZIP, "32 MiB"),
     ("Model request: zstd of 64 GiB", CHAT, _zstd_bomb, ZSTD, "32 MiB"),
-    ("Model request: 31 MiB of `[`", CHAT, lambda: b"[" * 31 * MIB, {}, "at most"),
+    ("Model request: 31 MiB of `[`", CHAT, lambda: b"[" * 31 * MIB, {}, "values"),
     ("Model request: 201 levels", CHAT, lambda: b'{"x":' + b"[" * 200 + b"]" * 200 + b"}", {}, "200 levels"),
     ("Model request: gzip of 31 MiB of `[],`", CHAT, lambda: gzip.compress(_tiny_values(31)), GZIP, "values"),
     ("Traces: zstd of 64 GiB", "/v1/traces", _zstd_bomb, ZSTD | PROTOBUF, "32 MiB"),

@@ -11,7 +11,7 @@ from core.uploads import parse_json
 from evaluation import EvaluationSet
 from graders.importing import records
 from protocols.errors import ApiError
-from protocols.shapes import read_object
+from protocols.shapes import read_measured_object
 
 CROWDED = b'{"x": [' + b"0," * json_size.MOST_VALUES + b"0]}"
 
@@ -27,7 +27,7 @@ def test_only_what_is_outside_strings_counts_however_the_text_is_cut(texts, bloc
             assert found == (len(texts) > most)
 
 
-@pytest.mark.parametrize("read", [read_object, parse_json, EvaluationSet.parse])
+@pytest.mark.parametrize("read", [read_measured_object, parse_json, EvaluationSet.parse])
 def test_a_crowd_of_tiny_values_is_refused(read):
     with pytest.raises((ApiError, Refused), match="2,000,000 values"):
         read(CROWDED)
