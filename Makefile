@@ -3,7 +3,7 @@
 # make test-team      the same on PostgreSQL and Redis, which the tests start themselves
 # make test-clients   the real Claude Code and Codex through the gateway (needs npm)
 # make lint    style, types, layers and migrations
-# make bench   Turnout beside its peers            [PROMPTS=prompts.jsonl] [ARGS="--rows stream"]
+# make bench   every figure in the docs            [DATA=folder] [ONLY=gateway] [ARGS="--rows stream"]
 # make requirements   pin again after editing pyproject.toml (needs uv)   [ARGS=--upgrade]
 
 # Plain `=`: the command line overrides these, but a HOST or PORT in the environment does not.
@@ -47,7 +47,7 @@ lint: $(VENV)/dev.installed
 	TURNOUT_DATA_DIR=$(VENV)/lint-data $(BIN)/mypy
 
 bench: $(VENV)/dev.installed
-	@$(BIN)/python -m benchmarks.gateway $(if $(PROMPTS),--prompts "$(PROMPTS)") $(ARGS)
+	@$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(if $(ONLY),--only $(ONLY)) $(ARGS)
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Turnout needs Python 3.11 or newer. Name yours: make PYTHON=..." >&2; exit 1; }

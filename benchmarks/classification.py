@@ -1,9 +1,9 @@
 """Error rate and time per classification on CLINC150 and BANKING77: both scorers, and `semantic-router`.
 
-    python -m benchmarks.classification DATA --peer-python PEER_ENVIRONMENT/bin/python
+    python -m benchmarks.classification DATA [--no-peer]
 
 DATA holds clinc150/data.jsonl, banking77/data.jsonl and banking77/train_10shot.jsonl, in the form that
-docs/classification.md gives. The peer's environment needs `pip install "semantic-router[local]"`.
+docs/benchmarks.md gives.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.gateway.peers import virtualenv_with
 from routing.classification.classifier import Classifier
 from routing.classification.decision import decide_all
 from routing.configuration.document import Embeddings, parse
@@ -114,7 +115,8 @@ def timed_prompts(task: Task) -> list[str]:
     return [text for text, _ in random.Random(0).sample(task.test, TIMED_PROMPTS)]
 
 
-def run_peer(task: Task, python: str) -> dict:
+def run_peer(task: Task) -> dict:
+    python = virtualenv_with("semantic-router[local]==1.1.1", "BENCH_SEMANTIC_ROUTER") / "bin/python"
     draw = random.Random(0)
     validation = draw.sample([row for row in task.validation if row[1]], PEER_VALIDATION_ROWS)
     validation += [row for row in task.validation if not row[1]]
@@ -140,7 +142,7 @@ def run_peer(task: Task, python: str) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer-python", help="without it, only Turnout's scorers run")
+    parser.add_argument("--no-peer", action="store_true", help="run only Turnout's scorers")
     arguments = parser.parse_args()
     embedder = open_embedder(Embeddings())
     vector = cache(lambda text: embedder.embed([text])[0])
@@ -151,8 +153,8 @@ def main() -> None:
                 scorer: run_scorer(task, scorer, embedder, lambda texts: np.array([*map(vector, texts)]))
                 for scorer in ("MaxSimilarity", "Learned")
             }
-        if arguments.peer_python:
-            results["semantic-router"] = run_peer(task, arguments.peer_python)
+        if not arguments.no_peer:
+            results["semantic-router"] = run_peer(task)
         print(f"\n{task.name}: {len(task.test)} test prompts; processor time on one thread")
         for name, result in results.items():
             peer = results.get("semantic-router")

@@ -1,6 +1,6 @@
 """How the starting routes do on prompts that they were not written from.
 
-    python -m benchmarks.starting_routes [PROMPTS.jsonl]
+    python -m benchmarks.starting_routes [--prompts PROMPTS.jsonl]
 
 PROMPTS has a `{"prompt", "source"}` object a line. Sources that start with `swe-bench` or `arena-hard` have
 no tier labels, only a tier below which they are surely misrouted.
@@ -32,7 +32,7 @@ def tiers(classifier: Classifier, rows: list[dict]) -> Integers:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("prompts", type=Path, nargs="?")
+    parser.add_argument("--prompts", type=Path)
     prompts = parser.parse_args().prompts
     config = parse({})
     first = Classifier(config, open_embedder(config.embeddings))

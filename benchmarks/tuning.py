@@ -2,7 +2,7 @@
 
     python -m benchmarks.tuning DATA [--keep FOLDER] [--only WORD] [--seeds N]
 
-DATA holds clinc150/data.jsonl, in the form that docs/classification.md gives. `--keep` keeps the scratch
+DATA holds clinc150/data.jsonl, in the form that docs/benchmarks.md gives. `--keep` keeps the scratch
 installation, and with it the vectors, for the next time. Each domain is a route with a made-up tier.
 Utterances, traffic and labels come from the training rows; error and spend are measured on test rows.
 """

@@ -14,7 +14,7 @@ import uvloop
 from benchmarks.gateway import measures
 from benchmarks.gateway.load import WrongReply
 from benchmarks.gateway.peers import BareRelay, LiteLLM, Portkey
-from benchmarks.gateway.process import ROOT, CannotRun, Gateway
+from benchmarks.gateway.process import CannotRun, Gateway
 from benchmarks.gateway.report import Report
 from benchmarks.gateway.stub import Stub
 from benchmarks.gateway.team import Team
@@ -116,7 +116,7 @@ async def _measure(options: argparse.Namespace, folder: Path, cleanup: ExitStack
     core = _split_cores()
     stub = Stub()
     await stub.start()
-    gateways = [GATEWAYS[name](folder, stub.url, ROOT / ".venv-peers") for name in options.gateways]
+    gateways = [GATEWAYS[name](folder, stub.url) for name in options.gateways]
     for gateway in gateways:
         cleanup.callback(gateway.stop)
         await gateway.start(core)
@@ -127,7 +127,7 @@ async def _measure(options: argparse.Namespace, folder: Path, cleanup: ExitStack
     for workload in workloads(options.prompts):
         if workload.name == "real" and "real" in options.rows and not options.prompts:
             report.notes.append(
-                "The row of real prompts was left out: it needs `PROMPTS=FILE` (`--prompts`)."
+                "The row of real prompts was left out: it needs `DATA=FOLDER` (or `--prompts FILE`)."
             )
         elif workload.name in options.rows:
             await _row(report, gateways, workload, options)

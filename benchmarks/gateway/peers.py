@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,20 @@ from benchmarks.gateway.workloads import NAMED_MODEL
 
 LITELLM_VERSION = "1.108.22"
 PORTKEY_VERSION = "1.15.2"
+PEERS = ROOT / ".venv-peers"
+
+
+def virtualenv_with(requirement: str, variable: str) -> Path:
+    """The one that the variable names, or else one of our own."""
+    if given := os.environ.get(variable):
+        return Path(given).absolute()
+    home = PEERS / re.sub(r"[^\w.]+", "-", requirement)
+    if not (done := home / "installed").exists():
+        print(f"Installing {requirement} into {home}", file=sys.stderr)
+        run([sys.executable, "-m", "venv", home])
+        run([home / "bin/pip", "install", "--constraint", ROOT / "requirements/constraints.txt", requirement])
+        done.touch()
+    return home
 
 
 class BareRelay(Gateway):
@@ -29,11 +44,7 @@ class LiteLLM(Gateway):
     translates = True
 
     def set_up(self) -> Sequence[str | Path]:
-        home = Path(os.environ.get("BENCH_LITELLM") or self.peers / f"litellm-{LITELLM_VERSION}").absolute()
-        if not (home / "bin/litellm").exists():
-            print(f"Installing LiteLLM into {home}", file=sys.stderr)
-            run([sys.executable, "-m", "venv", home])
-            run([home / "bin/pip", "install", f"litellm[proxy]=={LITELLM_VERSION}"])
+        home = virtualenv_with(f"litellm[proxy]=={LITELLM_VERSION}", "BENCH_LITELLM")
         show_version = "from importlib.metadata import version; print(version('litellm'))"
         self.title += " " + run([home / "bin/python", "-c", show_version])
 
@@ -70,7 +81,7 @@ class Portkey(Gateway):
     name, title = "portkey", "Portkey"
 
     def set_up(self) -> Sequence[str | Path]:
-        home = Path(os.environ.get("BENCH_PORTKEY") or self.peers / f"portkey-{PORTKEY_VERSION}").absolute()
+        home = Path(os.environ.get("BENCH_PORTKEY") or PEERS / f"portkey-{PORTKEY_VERSION}").absolute()
         package = home / "node_modules/@portkey-ai/gateway"
         if not package.exists():
             print(f"Installing Portkey into {home}", file=sys.stderr)

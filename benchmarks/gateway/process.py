@@ -28,8 +28,8 @@ class Gateway:
     # Whether it serves an Anthropic client from a Chat Completions provider.
     translates = False
 
-    def __init__(self, folder: Path, stub_url: str, peers: Path) -> None:
-        self.folder, self.stub_url, self.peers = folder / self.name, stub_url, peers
+    def __init__(self, folder: Path, stub_url: str) -> None:
+        self.folder, self.stub_url = folder / self.name, stub_url
         self.folder.mkdir()
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]

@@ -11,8 +11,8 @@ from tests.services import PostgresServer, RedisServer
 class Team(Turnout):
     name, title = "team", "Turnout, team mode"
 
-    def __init__(self, folder: Path, stub_url: str, peers: Path) -> None:
-        super().__init__(folder, stub_url, peers)
+    def __init__(self, folder: Path, stub_url: str) -> None:
+        super().__init__(folder, stub_url)
         self._servers = ExitStack()
 
     def set_up(self) -> Sequence[str | Path]:
