@@ -12,7 +12,7 @@ from accounts.audit import Actor
 from core.errors import Conflict, Invalid, NotFound
 from graders import accuracy, backlog, verdicts
 from graders.capture.keys import captured_keys
-from graders.models import PASS, Agent, Arm, Assignment, PublishedGrader, Review, Rollout, State
+from graders.models import PASS, Agent, Arm, Assignment, PublishedGrader, Review, Rollout
 from graders.rollouts import assignments, watching
 from graders.rollouts.gates import DEFAULT_MARGIN
 from graders.statistics import Confusion
@@ -225,9 +225,6 @@ def promote(actor: Actor, rollout: Rollout) -> ConfigVersion | None:
         raise Conflict("This rollout has been promoted already.")
     if rollout.state != Rollout.State.PASSED:
         raise Conflict(f"Only a rollout that has passed can be promoted, and this one is {rollout.state}.")
-    ungraded = rollout.assignments.filter(arm=Arm.CANDIDATE, state=State.PENDING).exclude(conversation=None)
-    if rollout.critical and ungraded.exclude(role=Assignment.Role.LEFT_OUT).exists():
-        raise Conflict("Some of the candidate's conversations await a critical grader. Try again shortly.")
     version = _apply_difference(actor, rollout) if rollout.is_gateway else None
     rollout.promoted = True
     rollout.note(actor.name, f"Promoted. Version {version.number} is in force." if version else "Promoted.")

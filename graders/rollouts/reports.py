@@ -11,7 +11,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 
 from accounts.models import Member
 from evaluation.statistics import Rate
-from graders.models import RULED, Agent, Arm, Assignment, Outcome, Review, Rollout, State
+from graders.models import RULED, Agent, Arm, Assignment, Outcome, PublishedGrader, Review, Rollout, State
 from graders.rollouts import actions, assignments, gates, watching
 from graders.rollouts.gates import Counts, Evidence, Gates, Terms
 from graders.statistics import Confusion, Share, corrected_rate
@@ -30,17 +30,18 @@ class Risk:
 
 
 @dataclass(frozen=True)
+class Juror:
+    key: str
+    version: int
+    critical: bool
+
+
+@dataclass(frozen=True)
 class Judging:
-    graders: dict[str, int]
+    graders: list[Juror]
     tpr: Rate
     tnr: Rate
-    critical: list[str]
     false_alarm_risk: list[Risk]
-
-    @property
-    def listed(self) -> list[tuple[str, int]]:
-        """A template would take a grader with the key "items" for the method."""
-        return list(self.graders.items())
 
 
 @dataclass(frozen=True)
@@ -113,14 +114,16 @@ class Moment:
     gates: Gates
 
 
-def _judging(graders: Iterable[Any], accuracy: Confusion, critical: Mapping[str, Confusion]) -> Judging:
+def _judging(
+    graders: Iterable[PublishedGrader], accuracy: Confusion, critical: Mapping[str, Confusion]
+) -> Judging:
     tnrs = [counts.tnr for counts in critical.values()]
     measured, least = math.prod(one.value or 0 for one in tnrs), math.prod(one.low or 0 for one in tnrs)
     risks = [
         Risk(n, gates.false_alarm_risk(measured, n), gates.false_alarm_risk(least, n)) for n in RISK_WITHIN
     ]
-    versions = {grader.key: grader.version for grader in graders}
-    return Judging(versions, accuracy.tpr, accuracy.tnr, list(critical), risks if critical else [])
+    jurors = [Juror(grader.key, grader.version, grader.key in critical) for grader in graders]
+    return Judging(jurors, accuracy.tpr, accuracy.tnr, risks if critical else [])
 
 
 def prospect(agent: Agent) -> Prospect:

@@ -9,6 +9,7 @@ from core import journal
 from graders import transcripts
 from graders.capture import closing, keys
 from graders.capture.sweeping import sweep_captures
+from graders.deletion import delete_conversation
 from graders.models import Capture, CaptureBatch, CapturedTurn, Outcome
 from protocols.wire import Protocol
 from tests.support.agents import add_conversation
@@ -143,6 +144,20 @@ def test_side_tasks_and_regenerated_answers_leave_the_named_transcript_alone(ins
         "Bad.",
         "More.",
     ]
+
+
+def test_deleting_a_conversation_takes_its_previews_and_branches_along(installation, cloud, captured):
+    cloud.respond = lambda request: "Noted."
+    sent = [installation.chat("my address is 4 Mill Lane"), installation.chat("someone else entirely")]
+    sent += [
+        installation.chat("my address is 4 Mill Lane", "Noted.", text) for text in ("thanks", "thank you")
+    ]
+    store_captured(*sent)
+    installation.activity()
+    assert captured.conversations.count() == 3
+    delete_conversation(TESTER, captured.conversations.get(external_id=sent[0].headers["x-prompt-route-id"]))
+    assert [one.preview for one in captured.conversations.all()] == ["someone else entirely"]
+    assert [entry.preview for entry in installation.activity()] == ["", "someone else entirely", "", ""]
 
 
 def test_a_named_conversation_survives_trimmed_history_and_a_changing_system_prompt(

@@ -118,8 +118,8 @@ def test_a_late_critical_fail_takes_back_a_pass(agent, admin_api):
     send(agent, control + candidate[1:])
     assert grade_and_look(rollout) == "passed"
     send(agent, candidate[:1], INSULT)
-    assert admin_api.post(f"{ROLLOUTS}/{rollout.pk}/promote").status_code == 409
     assert grade_and_look(rollout) == "failed"
+    assert admin_api.post(f"{ROLLOUTS}/{rollout.pk}/promote").status_code == 409
 
 
 @pytest.mark.parametrize(("key", "bad"), [("resolved", False), ("refunded", True)])
