@@ -10,9 +10,13 @@ from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
+from core.json_size import MOST_VALUES
 from protocols.errors import ApiError, ErrorKind
 from protocols.shapes import read_object
 from protocols.wire import Json
+
+# Protobuf's wire types.
+_VARINT, _SIZED, _WIDTHS = 0, 2, {1: 8, 5: 4}
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ def read_spans(body: bytes, *, is_json: bool) -> Iterator[Span]:
     try:
         if is_json:
             json_format.ParseDict(read_object(body), request, ignore_unknown_fields=True)
+        elif _has_too_many_fields(body):
+            raise ApiError(ErrorKind.TOO_LARGE, f"An export may hold at most {MOST_VALUES:,} values.")
         else:
             request.ParseFromString(body)
     except (DecodeError, json_format.ParseError) as error:
@@ -53,6 +59,36 @@ def read_spans(body: bytes, *, is_json: bool) -> Iterator[Span]:
                 span.status.code == span.status.STATUS_CODE_ERROR,
                 shared | events | _mapping(span.attributes),
             )
+
+
+def _has_too_many_fields(body: bytes) -> bool:
+    """Counts without parsing, since an empty span takes 2 bytes here and 150 once parsed."""
+    if len(body) <= 2 * MOST_VALUES:
+        return False
+    at, inside = 0, [(len(body), service.ExportTraceServiceRequest.DESCRIPTOR)]
+    for _ in range(MOST_VALUES + 1):
+        if at >= len(body):
+            return False
+        while at >= inside[-1][0]:
+            inside.pop()
+        tag, at = _varint(body, at)
+        number, at = _varint(body, at) if tag & 7 in (_VARINT, _SIZED) else (0, at + _WIDTHS.get(tag & 7, 0))
+        if tag & 7 == _SIZED:
+            field = inside[-1][1].fields_by_number.get(tag >> 3 & 0xFFFF)
+            if field and field.message_type:
+                inside.append((at + number, field.message_type))
+            else:
+                at += number
+    return True
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(body[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, at + index + 1
+    return value, at + 10
 
 
 def _mapping(pairs: Iterable[Any]) -> Json:

@@ -11,6 +11,7 @@ import httpx2 as httpx
 import orjson
 import psutil
 import zstandard
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.faults.team import Team, Web
 from benchmarks.gateway.report import Verdict as Check
@@ -38,6 +39,11 @@ def _zstd_bomb() -> bytes:
     return zstandard.compress(b" " * 64 * MIB) * 1024
 
 
+def _empty_spans() -> bytes:
+    export = ExportTraceServiceRequest(resource_spans=[{"scope_spans": [{"spans": [{}] * 10_000}]}])
+    return export.SerializeToString() * 1500
+
+
 def _row(**fields: Any) -> bytes:
     return orjson.dumps({"id": "row", "messages": exchange()} | fields)
 
@@ -54,6 +60,7 @@ CASES: list[tuple[str, str, Callable[[], Any], dict[str, str], str]] = [
     ("Model request: 201 levels", CHAT, lambda: b'{"x":' + b"[" * 200 + b"]" * 200 + b"}", {}, "200 levels"),
     ("Model request: gzip of 31 MiB of `[],`", CHAT, lambda: gzip.compress(_tiny_values(31)), GZIP, "values"),
     ("Traces: zstd of 64 GiB", "/v1/traces", _zstd_bomb, ZSTD | PROTOBUF, "32 MiB"),
+    ("Traces: 15 million empty spans", "/v1/traces", _empty_spans, PROTOBUF, "values"),
     ("Capture: a long name", CHAT, bytes, {"x-turnout-conversation": "n" * 201}, "200 characters"),
     (
         "Capture: large metadata",

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from core.json_size import has_too_many_values
 from protocols.messages import Document, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from routing.redaction import HIDDEN, mask_credentials
 
@@ -40,7 +41,8 @@ def _part(part: Part) -> Part:
 def _text(text: str) -> str:
     """JSON is masked value by value: that keeps it valid, and its escapes would hide a credential."""
     try:
-        value = orjson.loads(text) if text.lstrip().startswith(("{", "[")) else None
+        is_json = text.lstrip().startswith(("{", "[")) and not has_too_many_values(text)
+        value = orjson.loads(text) if is_json else None
         masked = masked_json(value)
         if value is not None:
             return text if masked == value else orjson.dumps(masked).decode()

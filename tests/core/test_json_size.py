@@ -10,6 +10,7 @@ from core.errors import Refused
 from core.uploads import parse_json
 from evaluation import EvaluationSet
 from graders.importing import records
+from protocols import otlp
 from protocols.errors import ApiError
 from protocols.shapes import read_measured_object
 
@@ -36,3 +37,13 @@ def test_a_crowd_of_tiny_values_is_refused(read):
 def test_an_import_refuses_such_a_row_and_goes_on():
     crowded, plain = records.read(io.BytesIO(CROWDED + b'\n{"id": 1}'), None)
     assert (crowded.problem, plain.value) == (json_size.TOO_MANY_VALUES, {"id": 1})
+
+
+def test_a_trace_export_is_counted_field_by_field(monkeypatch):
+    span = {"name": "n" * 300, "kind": 1, "end_time_unix_nano": 1, "flags": 1}
+    export = otlp.service.ExportTraceServiceRequest(resource_spans=[{"scope_spans": [{"spans": [span] * 3}]}])
+    monkeypatch.setattr(otlp, "MOST_VALUES", 2 + 3 * 5)
+    assert len(list(otlp.read_spans(export.SerializeToString(), is_json=False))) == 3
+    monkeypatch.setattr(otlp, "MOST_VALUES", 1 + 3 * 5)
+    with pytest.raises(ApiError, match="at most 16 values"):
+        next(otlp.read_spans(export.SerializeToString(), is_json=False))
