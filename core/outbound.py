@@ -31,6 +31,15 @@ def _open_socket(info: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
+async def read(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    """The body, cut off soon after `limit`."""
+    parts, size = [], 0
+    while size <= limit and (part := await response.content.readany()):
+        parts.append(part)
+        size += len(part)
+    return b"".join(parts)
+
+
 class Client:
     """An HTTP client for one event loop. Use it as an async context manager, or close it."""
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -68,6 +69,10 @@ def judge(grader: str, outcome: str, good: bool, strata: Mapping[Any, Pair], is_
 def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
     """For Overall and each published category. A conversation without the outcome is left out."""
     keys = list(agent.graders.order_by("key").values_list("key", flat=True).distinct())
+    with suppress(ValueError):
+        int(stratify)
+        # Django would take it for a position in an array.
+        raise Invalid({"stratify": "A metadata key that is a number cannot be stratified by."})
     cells = _count(agent, stratify)
     is_found = any(stratum is not None for strata in cells.values() for stratum in strata)
     if stratify and not (is_found or stratify in agent.metadata_keys):

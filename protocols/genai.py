@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from core.json_size import MOST_VALUES, has_too_many_values
 from protocols.errors import invalid
 from protocols.messages import Document, Foreign, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from protocols.shapes import maybe, need
@@ -24,6 +25,8 @@ def read_call(attributes: Json) -> tuple[list[Message], Message]:
 
 def _objects(value: Any, place: str) -> list[Json]:
     """SDKs without structured attributes send JSON text."""
+    if isinstance(value, str) and has_too_many_values(value):
+        raise invalid(place, f"may hold at most {MOST_VALUES:,} values")
     try:
         value = orjson.loads(value) if isinstance(value, str) else value
     except orjson.JSONDecodeError:

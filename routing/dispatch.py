@@ -113,7 +113,7 @@ class Dispatcher:
             try:
                 if turn.request and turn.request.stream:
                     return await _relay(turn, response, exchange, write)
-                return exchange.reply(await _read(response, LARGEST_REPLY))
+                return exchange.reply(await outbound.read(response, LARGEST_REPLY))
             except ApiError as error:
                 raise _blamed(error, offer, line) from None
         except TimeoutError:
@@ -146,17 +146,8 @@ async def _relay(turn: Turn, response: aiohttp.ClientResponse, exchange: Exchang
     return exchange.finish()
 
 
-async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    """The body, cut off soon after `limit`."""
-    parts, size = [], 0
-    while size <= limit and (part := await response.content.readany()):
-        parts.append(part)
-        size += len(part)
-    return b"".join(parts)
-
-
 async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -> ApiError:
-    body = await _read(response, _LARGEST_ERROR)
+    body = await outbound.read(response, _LARGEST_ERROR)
     if line.api_key:
         body = body.replace(line.api_key.encode(), b"***")
     error, status = read_provider_error(line.target.protocol, response.status, body), response.status

@@ -9,13 +9,14 @@ import numpy as np
 import orjson
 
 from core.errors import Unavailable
-from core.outbound import Client
+from core.outbound import Client, read
 from routing.embeddings.embedder import Vectors, encodable, unit_rows
 
 # The smallest limit among common servers: text-embeddings-inference takes 32 texts a call.
 BATCH = 32
 # A request waits on a single text, and falls back if that fails. Bulk work can wait for a model to load.
 SINGLE_TIMEOUT, BULK_TIMEOUT = 10, 120
+_LARGEST_REPLY = 32 * 2**20
 
 
 class EndpointEmbedder:
@@ -48,7 +49,9 @@ class EndpointEmbedder:
             if reply.status != 200:
                 # The body is left out: providers quote the key or the text in it.
                 raise self._unavailable(f"answered {reply.status} for the model {self._model}")
-            items = sorted(orjson.loads(await reply.read())["data"], key=lambda item: item.get("index", 0))
+            items = sorted(
+                orjson.loads(await read(reply, _LARGEST_REPLY))["data"], key=lambda item: item.get("index", 0)
+            )
         vectors = np.array([item["embedding"] for item in items], dtype=np.float32)
         if (
             vectors.ndim != 2

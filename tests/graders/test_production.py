@@ -218,3 +218,4 @@ def test_calibration_compares_outcomes_after_production_verdicts(agent, owner_ap
     assert held["strata"]["statistic"] == pytest.approx(8**2 / (2 * 48 / 29))
     assert (held["strata"]["used"], held["withoutKey"], held["move"]) == (2, 1, "worse")
     assert owner_api.get(f"{API}/calibration?stratify=absent").status_code == 400
+    assert owner_api.get(f"{API}/calibration?stratify={'9' * 30}").status_code == 400
