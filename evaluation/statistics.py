@@ -1,7 +1,16 @@
-"""Shares, each with its sample size and 95% interval."""
+"""Shares, each with its sample size and 95% interval.
 
+The formulas here and in `graders.statistics` are written out, and tested against statsmodels. Importing it
+would cost the web process over 100 MB, and the first page a second or more.
+"""
+
+import math
 from dataclasses import asdict, dataclass
+from statistics import NormalDist
 from typing import Any, Self
+
+SIGNIFICANCE = 0.05
+Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +29,11 @@ class Rate:
             raise ValueError(f"{hits} out of {n} is not a share")
         if n == 0:
             return cls()
-        # statsmodels brings pandas and scipy, which only a process that computes an interval should pay for.
-        from statsmodels.stats.proportion import proportion_confint
-
-        value = int(hits) / int(n)
-        low, high = proportion_confint(int(hits), int(n), alpha=0.05, method="wilson")
+        hits, n = int(hits), int(n)
+        value, centre = hits / n, (hits + Z**2 / 2) / (n + Z**2)
+        reach = Z * math.sqrt(hits * (1 - value) + Z**2 / 4) / (n + Z**2)
         # At 0 and 1, rounding can leave a bound a hair on the wrong side of the value.
-        return cls(value, int(n), min(max(float(low), 0.0), value), max(min(float(high), 1.0), value))
+        return cls(value, n, min(max(centre - reach, 0.0), value), max(min(centre + reach, 1.0), value))
 
     def hits(self) -> int:
         return round((self.value or 0) * self.n)

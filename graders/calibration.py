@@ -12,11 +12,11 @@ from django.db.models import Count, Value
 from django.db.models.fields.json import KeyTransform
 
 from core.errors import Invalid
-from evaluation.statistics import Rate
+from evaluation.statistics import SIGNIFICANCE, Rate
 from graders import statistics
 from graders.criteria import OVERALL
 from graders.models import RULED, Agent, State
-from graders.statistics import SIGNIFICANCE, Difference, Share, Stratified
+from graders.statistics import Difference, Share, Stratified
 
 CAVEAT = (
     "These are associations, not causes: the conversations that a grader fails may differ in other ways too. "

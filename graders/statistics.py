@@ -5,15 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Self
 
-import numpy as np
-
-from evaluation.statistics import Rate
-
-SIGNIFICANCE = 0.05
-_Z = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
+from evaluation.statistics import Rate, Z
 
 
 @dataclass(frozen=True)
@@ -97,15 +91,15 @@ def corrected_rate(failed: Share, accuracy: Confusion) -> Rate | None:
         (failed.hits / failed.n - false_alarms) / (accuracy.caught / accuracy.fails - false_alarms)
     )
 
-    raw, raw_variance = _shrunk(failed.hits, failed.n, _Z**2)
+    raw, raw_variance = _shrunk(failed.hits, failed.n, Z**2)
     tpr, tpr_variance = _shrunk(accuracy.caught, accuracy.fails, 2)
     tnr, tnr_variance = _shrunk(accuracy.cleared, accuracy.passes, 2)
     skill = tpr + tnr - 1
     if skill <= 0:
         return Rate(value, failed.n, 0.0, 1.0)
     true = (raw + tnr - 1) / skill
-    centre = true + 2 * _Z**2 * (true * tpr_variance - (1 - true) * tnr_variance)
-    reach = _Z * math.sqrt(raw_variance + true**2 * tpr_variance + (1 - true) ** 2 * tnr_variance) / skill
+    centre = true + 2 * Z**2 * (true * tpr_variance - (1 - true) * tnr_variance)
+    reach = Z * math.sqrt(raw_variance + true**2 * tpr_variance + (1 - true) ** 2 * tnr_variance) / skill
     return Rate(value, failed.n, min(value, _clipped(centre - reach)), max(value, _clipped(centre + reach)))
 
 
@@ -123,10 +117,21 @@ def difference(first: Share, second: Share) -> Difference:
     """`first` less `second`, with Newcombe's interval."""
     if not (first.n and second.n):
         return Difference()
-    from statsmodels.stats.proportion import confint_proportions_2indep
+    (first_down, first_up), (second_down, second_up) = _reaches(first), _reaches(second)
+    value = first.hits / first.n - second.hits / second.n
+    return Difference(
+        value, value - math.hypot(first_down, second_up), value + math.hypot(first_up, second_down)
+    )
 
-    low, high = confint_proportions_2indep(first.hits, first.n, second.hits, second.n, method="newcomb")
-    return Difference(first.hits / first.n - second.hits / second.n, float(low), float(high))
+
+def _reaches(share: Share) -> tuple[float, float]:
+    """How far its interval goes below it, and above."""
+    value, rate = share.hits / share.n, share.rate()
+    return value - (rate.low or 0), (rate.high or 0) - value
+
+
+def _p(z_squared: float) -> float:
+    return math.erfc(math.sqrt(z_squared / 2))
 
 
 def pooled_p(first: Share, second: Share) -> float | None:
@@ -135,9 +140,9 @@ def pooled_p(first: Share, second: Share) -> float | None:
         return None
     if first.hits + second.hits in (0, first.n + second.n):
         return 1.0
-    from statsmodels.stats.proportion import proportions_ztest
-
-    return float(proportions_ztest([first.hits, second.hits], [first.n, second.n])[1])
+    pooled = (first.hits + second.hits) / (first.n + second.n)
+    variance = pooled * (1 - pooled) * (1 / first.n + 1 / second.n)
+    return _p((first.hits / first.n - second.hits / second.n) ** 2 / variance)
 
 
 @dataclass(frozen=True)
@@ -157,12 +162,11 @@ def cochran_mantel_haenszel(strata: Sequence[tuple[Share, Share]]) -> Stratified
     counts = len(kept), len(strata) - len(kept)
     if not kept:
         return Stratified(*counts)
-    if all(first.hits + second.hits in (0, first.n + second.n) for first, second in kept):
-        return Stratified(*counts, statistic=0.0, p=1.0, difference=0.0)
-    from statsmodels.stats.contingency_tables import StratifiedTable
-
-    tables = np.array([[[one.hits, one.n - one.hits] for one in pair] for pair in kept], float)
-    test = StratifiedTable(tables.transpose(1, 2, 0)).test_null_odds(correction=False)
-    excess = sum((a.hits * b.n - b.hits * a.n) / (a.n + b.n) for a, b in kept)
-    weight = sum(a.n * b.n / (a.n + b.n) for a, b in kept)
-    return Stratified(*counts, float(test.statistic), float(test.pvalue), excess / weight)
+    excess = weight = variance = 0.0
+    for a, b in kept:
+        hits, n = a.hits + b.hits, a.n + b.n
+        excess += (a.hits * b.n - b.hits * a.n) / n
+        weight += a.n * b.n / n
+        variance += a.n * b.n * hits * (n - hits) / (n * n * (n - 1))
+    statistic = excess**2 / variance if variance else 0.0
+    return Stratified(*counts, statistic, _p(statistic), excess / weight)

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from statsmodels.stats.proportion import proportion_confint
 
 from evaluation.statistics import Rate
 
@@ -20,3 +21,6 @@ def test_the_interval_holds_the_value(hits, misses):
     rate = Rate.of(hits, hits + misses)
     assert rate.hits() == hits
     assert rate.n == 0 or 0 <= rate.low <= rate.value <= rate.high <= 1
+    assert rate.n == 0 or (rate.low, rate.high) == pytest.approx(
+        proportion_confint(hits, rate.n, method="wilson"), abs=1e-12
+    )

@@ -1,8 +1,10 @@
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
+from statsmodels.stats.contingency_tables import StratifiedTable
+from statsmodels.stats.proportion import confint_proportions_2indep, proportions_ztest
 
 from graders import statistics
 from graders.alignment import assess
@@ -22,6 +24,19 @@ def test_a_difference_has_newcombes_interval():
     # The first example in Newcombe (1998), Statistics in Medicine 17, table II.
     found = statistics.difference(Share(56, 70), Share(48, 80))
     assert (found.value, found.low, found.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=5e-5)
+
+
+@given(st.lists(st.tuples(shares, shares), min_size=1, max_size=5))
+def test_the_formulas_agree_with_statsmodels(strata):
+    a, b = strata[0]
+    assume(all(one.n for pair in strata for one in pair) and 0 < a.hits + b.hits < a.n + b.n)
+    found = statistics.difference(a, b)
+    interval = confint_proportions_2indep(a.hits, a.n, b.hits, b.n, method="newcomb")
+    assert (found.low, found.high) == pytest.approx(interval, abs=1e-9)
+    assert statistics.pooled_p(a, b) == pytest.approx(proportions_ztest([a.hits, b.hits], [a.n, b.n])[1])
+    tables = [[[one.hits, one.n - one.hits] for one in pair] for pair in strata]
+    theirs, ours = StratifiedTable(tables).test_null_odds(), statistics.cochran_mantel_haenszel(strata)
+    assert (ours.statistic, ours.p) == pytest.approx((theirs.statistic, theirs.pvalue), abs=1e-6)
 
 
 def test_a_stratified_test_sees_through_a_confounder():
