@@ -119,15 +119,13 @@ class Classifier:
         vectors = _vectors_of(texts, embed, known)
         scores = np.full((len(readings), self.examples.label_count), -1.0)
         sensitivity = np.full((len(readings), len(self.config.routes)), -np.inf)
-        # One prompt at a time: a product of whole matrices rounds differently, and an evaluation has
-        # to get the very scores that a live request gets.
-        for row, reading in enumerate(readings):
-            if not reading.text:
-                continue
-            scores[row] = self._scorer.score(reading.text, vectors[reading.text])
+        read = {row: reading.text for row, reading in enumerate(readings) if reading.text}
+        scored = self._scorer.scores(list(read.values()), [vectors[text] for text in read.values()])
+        for row, found in zip(read, scored, strict=True):
+            scores[row] = found
             if len(self._local_only):
-                parts = {reading.text, *reading.passages}
-                resemblances = [self._scorer.resemblance(part, vectors[part]) for part in parts]
+                parts = list({read[row], *readings[row].passages})
+                resemblances = list(self._scorer.resemblances(parts, [vectors[part] for part in parts]))
                 sensitivity[row, self._local_only] = np.max(resemblances, axis=0)[self._local_only]
         scores = scores.round(SCORE_DECIMALS)
         return Measurements(

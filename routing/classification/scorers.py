@@ -1,6 +1,6 @@
 """A prompt's score for each route, from the routes' utterances."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +14,8 @@ from routing.embeddings.embedder import Vectors, unit_rows
 REGRESSION_SHARE, NEAREST_SHARE, CENTRE_SHARE = 0.7, 0.2, 0.1
 # For privacy. One utterance can resemble a prompt by its wording alone, while their centre holds their subject.
 CENTRE_BONUS, COSINE_WORTH = 0.3, 0.5
+# As many examples as fit in a processor's cache, and the prompts that meet them while they are there.
+_EXAMPLES_AT_ONCE, _PROMPTS_AT_ONCE = 512, 32
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,11 +29,23 @@ class Examples:
 
 
 class Scorer(Protocol):
-    def score(self, text: str, vector: Vectors) -> Vectors:
-        """One score a label; -1 where a label has no examples."""
+    def scores(self, texts: Sequence[str], vectors: Sequence[Vectors]) -> Iterator[Vectors]:
+        """For each text, one score a label; -1 where a label has no examples."""
 
-    def resemblance(self, text: str, vector: Vectors) -> Vectors:
-        """At least `score`, and high for a close text even if another label fits better. Privacy goes by this."""
+    def resemblances(self, texts: Sequence[str], vectors: Sequence[Vectors]) -> Iterator[Vectors]:
+        """At least `scores`, and high for a close text even if another label fits better. Privacy goes by this."""
+
+
+def _cosines(examples: Vectors, vectors: Sequence[Vectors]) -> Iterator[Vectors]:
+    """A matrix times a vector for each: a product of whole matrices rounds differently, and an evaluation has
+    to get the very scores that a live request gets.
+    """
+    blocks = [
+        examples[start : start + _EXAMPLES_AT_ONCE] for start in range(0, len(examples), _EXAMPLES_AT_ONCE)
+    ]
+    for start in range(0, len(vectors), _PROMPTS_AT_ONCE):
+        columns = np.array(vectors[start : start + _PROMPTS_AT_ONCE])[:, :, None]
+        yield from np.concatenate([block @ columns for block in blocks], axis=1)[:, :, 0]
 
 
 class MaxSimilarity:
@@ -41,13 +55,15 @@ class MaxSimilarity:
         self._examples = examples
         self._present, self._starts = np.unique(examples.labels, return_index=True)
 
-    def score(self, text: str, vector: Vectors) -> Vectors:
-        scores = np.full(self._examples.label_count, -1, dtype=np.float32)
-        if len(self._present):
-            scores[self._present] = np.maximum.reduceat(self._examples.vectors @ vector, self._starts)
-        return scores
+    def scores(self, texts: Sequence[str], vectors: Sequence[Vectors]) -> Iterator[Vectors]:
+        scores = np.full((len(texts), self._examples.label_count), -1, dtype=np.float32)
+        for row, cosines in enumerate(
+            _cosines(self._examples.vectors, vectors) if len(self._present) else ()
+        ):
+            scores[row, self._present] = np.maximum.reduceat(cosines, self._starts)
+        return iter(scores)
 
-    resemblance = score
+    resemblances = scores
 
 
 class Learned:
@@ -64,20 +80,24 @@ class Learned:
         for text, label in zip(examples.texts, examples.labels.tolist(), strict=True):
             self._labels_of.setdefault(text.lower(), []).append(label)
 
-    def score(self, text: str, vector: Vectors) -> Vectors:
-        return self._parts(text, vector)[0]
+    def scores(self, texts: Sequence[str], vectors: Sequence[Vectors]) -> Iterator[Vectors]:
+        return (scores for scores, _, _ in self._each(texts, vectors))
 
-    def resemblance(self, text: str, vector: Vectors) -> Vectors:
-        scores, nearest, central = self._parts(text, vector)
-        raised = (scores[self._present] + CENTRE_BONUS * central.clip(0)).clip(0, 1)
-        scores[self._present] = np.maximum(raised, COSINE_WORTH * nearest)
-        return scores
+    def resemblances(self, texts: Sequence[str], vectors: Sequence[Vectors]) -> Iterator[Vectors]:
+        for scores, nearest, central in self._each(texts, vectors):
+            raised = (scores[self._present] + CENTRE_BONUS * central.clip(0)).clip(0, 1)
+            scores[self._present] = np.maximum(raised, COSINE_WORTH * nearest)
+            yield scores
 
-    def _parts(self, text: str, vector: Vectors) -> tuple[Vectors, Vectors, Vectors]:
-        """The scores, and the cosines with each label's nearest example and with its centre."""
+    def _each(
+        self, texts: Sequence[str], vectors: Sequence[Vectors]
+    ) -> Iterator[tuple[Vectors, Vectors, Vectors]]:
         if self._origin is not None:
-            vector = unit_rows([vector - self._origin])[0]
-        cosines = self._vectors @ vector
+            vectors = [unit_rows([vector - self._origin])[0] for vector in vectors]
+        return map(self._parts, texts, vectors, _cosines(self._vectors, vectors))
+
+    def _parts(self, text: str, vector: Vectors, cosines: Vectors) -> tuple[Vectors, Vectors, Vectors]:
+        """The scores, and the cosines with each label's nearest example and with its centre."""
         nearest, central = np.maximum.reduceat(cosines, self._starts), self._centres @ vector
         blend = (
             self._weights * self._ridge.predict(text, cosines)[self._present]
