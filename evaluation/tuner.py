@@ -27,6 +27,8 @@ LEAST_FEEDBACK_SHARE = 1 / 3
 _LEAST_QUIET_TURNS = 20
 # Trying an utterance refits the scorer, so a run gives up on a route after this many tries for each place.
 _TRIES_AN_UTTERANCE = 3
+# All of a run's tries together go through this many utterances and labels. A large installation gets fewer tries.
+_MOST_TEXTS_TRIED = 150_000
 
 
 class ThresholdTuner:
@@ -93,11 +95,21 @@ class ThresholdTuner:
             if step := tuner.threshold_step(route.name):
                 take(step)
         tuner = tuner._for_utterances()
-        for route in self.config.routes:
-            room = self.config.tuning.max_utterances_per_route
-            for row in tuner._missing(route.name, seed)[: room * _TRIES_AN_UTTERANCE]:
-                if room and (found := tuner._utterance_step(route.name, row)):
-                    room -= take(*found)
+        room = self.config.tuning.max_utterances_per_route
+        tries = max(
+            1, _MOST_TEXTS_TRIED // max(1, len(self._classifier.examples.texts) + len(tuner._prompts))
+        )
+        routes = [route.name for route in self.config.routes]
+        if tries < len(routes) * room * _TRIES_AN_UTTERANCE:
+            # Not every route may get its turn, so it is not always the same ones that go first.
+            random.Random(seed).shuffle(routes)
+        for route in routes:
+            left = room
+            for row in tuner._missing(route, seed)[: room * _TRIES_AN_UTTERANCE] if tries else ():
+                if left and tries:
+                    tries -= 1
+                    if found := tuner._utterance_step(route, row):
+                        left -= take(*found)
         return steps
 
     def threshold_step(self, route: str | None = None) -> ThresholdStep | None:
