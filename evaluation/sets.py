@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from accounts import audit
 from accounts.audit import Actor
 from core.errors import NotFound, TooLarge
+from core.rows import insert_statement
 from evaluation.cases import Case, local_only_routes
 from evaluation.models import StoredCase, StoredSet
 from evaluation.parsing import MOST_CASES, TOO_MANY, EvaluationSet
@@ -20,6 +21,7 @@ from routing.starter import SAMPLE_SET
 
 EARLIER_SETS_KEPT = 20
 _BATCH = 500
+_COLUMNS = ("digest", "prompt", "tier", "route", "route_key", "local_only", "note", "sample")
 State = StoredSet.State
 
 
@@ -90,8 +92,12 @@ def store_samples() -> None:
 def hold(actor: Actor, cases: Sequence[Case]) -> StoredSet:
     """Stores a set that is not in use. Each batch commits alone, so a large one holds up no other writer."""
     held = StoredSet.objects.create(actor=actor.name, size=len(cases))
+    statement = insert_statement(StoredCase, ["set_id", "labelled_at", *_COLUMNS])
+    shared = held.pk, connection.ops.adapt_datetimefield_value(held.created_at)
     for start in range(0, len(cases), _BATCH):
-        StoredCase.objects.bulk_create([_row(held, case) for case in cases[start : start + _BATCH]])
+        rows = [shared + _row(case) for case in cases[start : start + _BATCH]]
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.executemany(statement, rows)
     return held
 
 
@@ -180,15 +186,16 @@ def _edited(stored: StoredSet, size: int) -> None:
     stored.save()
 
 
-def _row(stored: StoredSet, case: Case) -> StoredCase:
-    return StoredCase(
-        set=stored,
-        digest=digest_of(case.prompt),
-        prompt=case.prompt,
-        tier=case.tier,
-        route=case.route or "",
-        route_key=(case.route or "").lower(),
-        local_only=case.local_only,
-        note=case.note,
-        sample=case.sample,
+def _row(case: Case) -> tuple[object, ...]:
+    """In the order of `_COLUMNS`."""
+    route = case.route or ""
+    return (
+        digest_of(case.prompt),
+        case.prompt,
+        case.tier,
+        route,
+        route.lower(),
+        case.local_only,
+        case.note,
+        case.sample,
     )

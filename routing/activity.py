@@ -1,14 +1,14 @@
 """Records each request: through the journal into its activity entry and the usage totals."""
 
 import logging
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
-from django.db import connection, models, transaction
+from django.db import connection, transaction
 
 from core import journal
+from core.rows import insert_statement
 from routing.models import Activity, UsageTotal
 from routing.redaction import preview
 from routing.turns import Turn
@@ -133,10 +133,10 @@ def store(entries: list[dict[str, Any]]) -> None:
     table, keys = UsageTotal._meta.db_table, ("span", "start", *_GROUPS)
     add_up = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in SUMS)
     with connection.cursor() as cursor:
-        cursor.executemany(_insert(Activity, list(defaults)), [tuple(row.values()) for row in rows])
+        cursor.executemany(insert_statement(Activity, list(defaults)), [tuple(row.values()) for row in rows])
         # Sorted, so that processes lock the totals in one order.
         cursor.executemany(
-            f"{_insert(UsageTotal, [*keys, *SUMS])} ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {add_up}",
+            f"{insert_statement(UsageTotal, [*keys, *SUMS])} ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {add_up}",
             [(span, moment(start), *group, *sums) for (span, start, *group), sums in sorted(totals.items())],
         )
 
@@ -144,11 +144,6 @@ def store(entries: list[dict[str, Any]]) -> None:
 def _log(rows: list[dict[str, Any]]) -> None:
     for row in rows:
         logger.info("Request", extra={"fields": {name: row[name] for name in _LOGGED}})
-
-
-def _insert(model: type[models.Model], columns: Sequence[str]) -> str:
-    names = ", ".join(map(connection.ops.quote_name, columns))
-    return f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({', '.join(['%s'] * len(columns))})"
 
 
 def _totals(rows: list[dict[str, Any]]) -> dict[tuple, list[float]]:
