@@ -1,41 +1,22 @@
-"""Imports synthetic conversations of about 5 kB with the real command, and times the pages over them.
+"""Imports synthetic conversations of about 5 kB with the real command.
 
-python -m benchmarks.importing [--count 100000] [--array] [--keep FOLDER]
+python -m benchmarks.importing [--count 100000] [--array]
 """
 
 import argparse
 import os
 import random
-import statistics
 import string
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from benchmarks.scale.timing import command
+
 AGENT = "benchmark"
-PAGES = (
-    "/agents",
-    f"/agents/{AGENT}",
-    f"/agents/{AGENT}/review",
-    f"/agents/{AGENT}/review?second=on",
-    f"/agents/{AGENT}/review/7",
-    f"/agents/{AGENT}/conversations",
-    f"/agents/{AGENT}/conversations?q=no+such+words",
-    f"/agents/{AGENT}/conversations?metadata=plan%3Dnone",
-    f"/agents/{AGENT}/conversations?status=reviewed&split=heldOut&outcome=resolved%3Dunknown",
-    f"/agents/{AGENT}/conversations?outcome=resolved%3Dunknown",
-    f"/agents/{AGENT}/conversations/7",
-    f"/agents/{AGENT}/reviews",
-    f"/agents/{AGENT}/reviews/disputes",
-    f"/api/agents/{AGENT}/conversations",
-    f"/api/agents/{AGENT}/reviews",
-)
 
 
 def conversations(count: int) -> Iterator[dict[str, Any]]:
@@ -90,54 +71,23 @@ def write(path: Path, rows: Iterator[dict[str, Any]], as_array: bool = False) ->
 
 
 def run(label: str, *arguments: object) -> None:
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "config", *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{label} failed.")
-    seconds, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"{label}: {seconds:.1f} s, {cpu:.1f} s of CPU, at most {megabytes:.0f} MB", flush=True)
-
-
-def time_pages() -> None:
-    import django
-
-    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-    django.setup()
-    from django.db import connection
-    from django.test import Client
-    from django.test.utils import CaptureQueriesContext
-
-    from accounts.models import Member, Role
-
-    client = Client(headers={"Host": "localhost"})
-    client.force_login(Member.objects.get_or_create(email="owner@example.com", role=Role.OWNER)[0])
-    for page in PAGES:
-        times = []
-        for _ in range(5):
-            with CaptureQueriesContext(connection) as queries:
-                started = time.perf_counter()
-                response = client.get(page)
-                times.append(time.perf_counter() - started)
-            if response.status_code >= 400:
-                sys.exit(f"{page} answered {response.status_code}.")
-        print(f"{statistics.median(times) * 1000:5.0f} ms {len(queries):3} queries  {page}")
+    took = command(label, *arguments)
+    print(
+        f"{label}: {took.wall:,.0f} ms, {took.cpu:,.0f} ms of CPU, at most {took.megabytes:.0f} MB",
+        flush=True,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--array", action="store_true", help="write one JSON array, not JSON Lines")
-    parser.add_argument(
-        "--keep", type=Path, help="make the installation in this new folder, and leave it there"
-    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name in [name for name in os.environ if name.startswith("TURNOUT_")]:
             del os.environ[name]
-        os.environ["TURNOUT_DATA_DIR"] = str(options.keep or folder / "data")
+        os.environ["TURNOUT_DATA_DIR"] = str(folder / "data")
         file = write(folder / "conversations.json", conversations(options.count), options.array)
         print(
             f"{options.count:,} conversations of {file.stat().st_size / options.count:,.0f} bytes", flush=True
@@ -153,7 +103,6 @@ def main() -> None:
             AGENT,
             write(folder / "reviews.jsonl", reviews(options.count)),
         )
-        time_pages()
 
 
 if __name__ == "__main__":
