@@ -112,15 +112,24 @@ def folds_of(count: int) -> Integers:
 class _Sweep:
     """Every case at every value of one threshold: a row a value, a column a case."""
 
-    def __init__(self, rules: Rules, prepared: PreparedEvaluation, needs: Needs, route: str | None) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        prepared: PreparedEvaluation,
+        needs: Needs,
+        route: str | None,
+        wanted: float | None = None,
+    ) -> None:
+        """Ties go to the value nearest `wanted`, by default the current one."""
         current = threshold_of(rules, route)
-        self.values = sorted({*GRID, current})
+        wanted = current if wanted is None else wanted
+        self.values = sorted({*GRID, current, wanted})
         self.now = self.values.index(current)
         tiers, local_only = sweep(rules, prepared.measured, self.values, route)
         self.correct = needs.correct(tiers, local_only)
         self._low, self._leaked = tiers < needs.tier, needs.leaked(local_only)
         self._tiers, self._needs = tiers, needs
-        self._distance = np.abs(np.array(self.values) - current).round(9)
+        self._distance = np.abs(np.array(self.values) - wanted).round(9)
         # Only cases whose result depends on the value can favour one.
         now = self.now
         changing = (self.correct != self.correct[now]) | (self._low != self._low[now])
@@ -154,7 +163,10 @@ def calibrate(rules: Rules, prepared: PreparedEvaluation) -> CalibrationReport:
 
     rules, suggestions = rules.with_threshold(recommended.threshold), []
     for route in rules.routes:
-        if suggestion := _suggestion(_Sweep(rules, prepared, needs, route.name), route.name, folds):
+        # A local-only route has to catch prompts that no set holds, so it follows the default up only if that helps.
+        follows_up = route.similarity_threshold is None and recommended.threshold > current.threshold
+        wanted = current.threshold if route.local_only and follows_up else None
+        if suggestion := _suggestion(_Sweep(rules, prepared, needs, route.name, wanted), route.name, folds):
             suggestions.append(suggestion)
             rules = rules.with_threshold(suggestion.recommended.threshold, route.name)
     return CalibrationReport(points, current, recommended, cross_validated, suggestions)
@@ -162,6 +174,6 @@ def calibrate(rules: Rules, prepared: PreparedEvaluation) -> CalibrationReport:
 
 def _suggestion(tried: _Sweep, route: str, folds: Integers) -> RouteThreshold | None:
     before, best = tried.point(tried.now), tried.point(tried.best())
-    if (best.correct, -best.too_low) <= (before.correct, -before.too_low):
+    if best.threshold == before.threshold:
         return None
     return RouteThreshold(route, before, best, int(tried.held_out(folds).sum()) - before.correct)

@@ -1,6 +1,7 @@
 """Recognises a short correction in other words, by its closeness to examples. It never holds up a request."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +19,16 @@ logger = logging.getLogger(__name__)
 _checking = ThreadPoolExecutor(1, "corrections")
 # Under more load than the embedder can follow, checks are dropped rather than piled up.
 _backlog = threading.Semaphore(256)
+# People leave out question marks.
+_QUESTION_OR_CODE = re.compile(
+    r"[?？¿]|```|^(?:why|how|what|which|where|is|does|can|could|should|waarom|hoe|wat|warum|wieso|wie|was ist"
+    r"|pourquoi|comment|est-ce|por qu[eé]|c[oó]mo|perch[eé]|cosa|o que)\b",
+    re.IGNORECASE,
+)
 
 
 def is_candidate(message: str) -> bool:
-    return 0 < len(message) <= SHORT_MESSAGE and not any(mark in message for mark in ("?", "？", "¿", "```"))
+    return 0 < len(message) <= SHORT_MESSAGE and not _QUESTION_OR_CODE.search(message)
 
 
 def applies_to(turn: Turn) -> bool:

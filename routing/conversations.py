@@ -113,9 +113,10 @@ def follow(
         if evidence and own.tier == tier:
             return own, floor
         capabilities = own.capabilities | frozenset(floor.capabilities)
-        return replace(
-            held, route=own.route if own.local_only else floor.route, capabilities=capabilities
-        ), floor
+        if not own.local_only and own.route != floor.route:
+            # The score is that of another route than the one that it is counted under.
+            held = replace(held, route=floor.route, similarity=None)
+        return replace(held, capabilities=capabilities), floor
 
     if own.tier > tier or own.tier >= floor.peak:
         return own, raised

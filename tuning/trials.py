@@ -76,7 +76,7 @@ def _planned(
         history.filter(state=State.UNDONE).aggregate(last=Max("ended_at"))["last"],
         config.middleware.reliability.minimum_turns,
     )
-    if not service or not (incumbent := offers.get(service.model)):
+    if not service or (service.model, route.name) in left_out or not (incumbent := offers.get(service.model)):
         return None
     needed = {*route.required_capabilities, *(["tools"] if service.mostly_tools else [])}
     able = [
@@ -222,8 +222,8 @@ def steer() -> None:
     running = may_run(config)
     for trial in unfinished():
         change, share = trial.change, 0.0
-        if not still_stands(trial, config):
-            change.why += " The trial ended because the route or one of the two models was changed."
+        if ending := _why_it_ends(trial, config):
+            change.why += f" The trial ended because {ending}."
             change.end(State.STOPPED, TUNER.name, holds=False)
             audit.record(TUNER, "tuning.stop_trial", f"change {change.pk}")
         elif running and trial.stage != Stage.PASSED:
@@ -234,6 +234,14 @@ def steer() -> None:
             quota = None if trial.stage == Stage.PROVING else config.tuning.model_trial_turns
             shares.append(steering.Trial(change.route, change.new, share, change.pk, quota))
     steering.publish_trials(shares)
+
+
+def _why_it_ends(trial: Trial, config: Configuration) -> str | None:
+    if not still_stands(trial, config):
+        return "the route or one of the two models was changed"
+    if any((one.model, one.route) == (trial.incumbent, trial.change.route) for one in reliability.excluded()):
+        return f"{trial.incumbent} was left out as unreliable, so matching it would prove nothing"
+    return None
 
 
 def _set_share(trial: Trial, share: float) -> None:

@@ -162,3 +162,10 @@ def test_the_documented_example_runs_without_django():
     )
     assert run.stdout.splitlines() == re.findall(r"  # (.*)", example), run.stderr
     assert run.returncode == 0, run.stderr
+
+
+def test_a_local_only_route_does_not_follow_the_default_up_for_no_gain():
+    router = classifier(route("a", 1), route("b", 1, LocalOnly=True))
+    calibration = calibrated(router, [*alike("a70", 3, tier=3), Case("b95", 1, local_only=True)])
+    assert calibration.recommended.threshold == 0.71
+    assert router.reconfigured(calibration.applied_to(router.config)).classify("b60").local_only

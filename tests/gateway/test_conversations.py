@@ -236,3 +236,9 @@ def test_a_retry_leaves_a_preferred_model_of_a_low_tier(installation, cloud):
     route = {"Name": "trade", "Tier": 3, "Utterances": [OFF_TOPIC], "PreferredModel": "t1"}
     installation.configure(Routes=[route], Middleware={"RetryEscalation": {"Enabled": True}})
     assert [served_by(installation.chat(OFF_TOPIC)) for _ in range(3)] == ["t1", "t3", "t4"]
+
+
+def test_a_short_follow_up_does_not_show_another_routes_score(installation, cloud):
+    installation.chat(PUZZLE)
+    entry = installation.entry(installation.chat(PUZZLE, "Tables.", GREETING))
+    assert (entry.route, entry.similarity) == ("design", None)

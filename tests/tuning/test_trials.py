@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from evaluation.sequential import Arm
-from feedback import recording
+from feedback import recording, reliability
 from feedback.models import Kind
 from routing import steering
 from routing.configuration.learning import TuningSettings
@@ -247,3 +247,11 @@ def test_through_the_gateway_from_trial_to_preferred_model(installation, cloud, 
     reply = installation.chat(PUZZLE, key=keys.pop())
     assert served_by(reply) == "t3" and not installation.entry(reply).trial
     assert owner_api.get("/api/tuning").json()["changes"][0]["effect"]["routedDifferently"] == 1
+
+
+def test_no_model_is_tried_against_one_that_is_left_out_as_unreliable():
+    trial = start(sections=catalog(model("t3", 3), model("t4", 4)))
+    turns("t4", 60, 60)
+    reliability.review()
+    assert run()["started"] == 0 and served() == []
+    assert changes("stopped") == [trial] and not changes()[0].holds
