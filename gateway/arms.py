@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 
 from django.db import Error, connection
 
@@ -9,16 +10,20 @@ from core.store import Table
 from gateway.capturing import Tape
 from graders.models import Capture
 from graders.rollouts import assignments
+from protocols.errors import ApiError
 from protocols.requests import ClientRequest, read_request
 from routing import conversations, planning
 from routing.arms import draws_candidate
 from routing.local_only import is_local_only
+from routing.prompts import Typed
 from routing.router import Router
 from routing.steering import Split
 from routing.turns import Turn
 
 # Whether a conversation is in the rollout. Its arm follows from its name.
 _TAKES_PART = Table("rollout", 65_536)
+# The conversation's name, by the id of one of its answers.
+_ANSWERED_IN = Table("rollout-answer", 65_536)
 _REMEMBERED_SECONDS = 24 * 3600
 _LOOKUP_SECONDS = 1
 
@@ -30,17 +35,10 @@ async def choose(router: Router, turn: Turn, tape: Tape, headers: Mapping[str, s
     if not arms:
         return request
     typed, _ = planning.identify(turn, request, headers)
-    session = turn.session
     await router.catch_up(turn)
     # The configuration in force says what is local-only, and serves it.
     if not await is_local_only(turn, request, typed, router.marks):
-        # Not by the system prompt, which many applications write anew for each turn.
-        known_by = (
-            ("name", tape.name) if tape.name else ("session", session) if session else ("", typed.first)
-        )
-        name = conversations.fingerprint(arms.split.salt, turn.client.name, *known_by)
-        # An application's greeting may come before the first thing typed.
-        opens = not request.has_earlier_answer or (len(typed.all()) == 1 and not request.is_tool_result)
+        name, opens = await _identify(router, arms.split, turn, tape, request, typed)
         if await _takes_part(router, arms.split, name, turn, tape, opens):
             is_candidate = draws_candidate(arms.split.salt, name, arms.split.share)
             turn.runtime, tape.assignment = arms.candidate if is_candidate else arms.control, name
@@ -49,6 +47,30 @@ async def choose(router: Router, turn: Turn, tape: Tape, headers: Mapping[str, s
     turn.callout = None
     # Reading callouts takes them out of the request, and planning has to see them.
     return read_request(turn.protocol, tape.request, headers) if typed.callouts else request
+
+
+async def _identify(
+    router: Router, split: Split, turn: Turn, tape: Tape, request: ClientRequest, typed: Typed
+) -> tuple[str, bool]:
+    """The conversation's name in the rollout, and whether this request looks like its first."""
+    # Not by the system prompt, which many applications write anew for each turn.
+    signs = tape.name, turn.session, request.stored_history, typed.first
+    known_by = next((f"{kind} {sign}" for kind, sign in enumerate(signs) if sign), "")
+    name = conversations.fingerprint(split.salt, turn.client.name, known_by)
+    if request.stored_history and request.document.get("previous_response_id"):
+        answered = conversations.fingerprint(turn.client.name, request.stored_history)
+        return await router.store.get(_ANSWERED_IN, answered) or name, False
+    # An application's greeting may come before the first thing typed.
+    return name, not request.has_earlier_answer or (len(typed.all()) == 1 and not request.is_tool_result)
+
+
+async def remember(router: Router, turn: Turn, tape: Tape) -> None:
+    """A Responses client may go on with nothing but this answer's id."""
+    if turn.outcome and turn.outcome.response_id:
+        answered = conversations.fingerprint(turn.client.name, turn.outcome.response_id)
+        # The answer is paid for.
+        with suppress(ApiError):
+            await router.store.set(_ANSWERED_IN, answered, tape.assignment, _REMEMBERED_SECONDS)
 
 
 async def _takes_part(router: Router, split: Split, name: str, turn: Turn, tape: Tape, opens: bool) -> bool:

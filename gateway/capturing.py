@@ -73,6 +73,7 @@ class Recorder:
                 name=tape.name,
                 session=turn.session,
                 assignment=tape.assignment,
+                response_id=turn.outcome.response_id if turn.outcome else "",
                 metadata=tape.metadata,
                 local_only=decision.local_only,
                 config_version=turn.runtime.version,

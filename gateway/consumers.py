@@ -44,6 +44,8 @@ class Completions(KeyedConsumer):
             _learn_from(turn)
             if tape:
                 self._recorder.add(turn, tape, last)
+                if tape.assignment:
+                    await arms.remember(self.router, turn, tape)
             await reply.end(last)
         except asyncio.CancelledError:
             if not reply.abandoned:

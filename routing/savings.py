@@ -37,7 +37,7 @@ class Savings:
 
 
 def estimate(usage: Usage, config: Configuration) -> Savings:
-    clients = [totals for (_, _, key), totals in usage.cells.items() if not key.startswith("(")]
+    clients = list(usage.of_clients.cells.values())
     as_served, cached = Totals.of(clients), Totals.of(map(_with_cache_kept, clients))
     spent = usage.total.cost
 

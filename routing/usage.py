@@ -109,6 +109,11 @@ class Usage:
     def total(self) -> Totals:
         return Totals.of(self.cells.values())
 
+    @property
+    def of_clients(self) -> "Usage":
+        """Without Turnout's own calls, whose keys are in brackets."""
+        return Usage({names: totals for names, totals in self.cells.items() if not names[-1].startswith("(")})
+
     def by(self, dimension: str) -> dict[str, Totals]:
         """The costliest first."""
         place, groups = list(DIMENSIONS).index(dimension), defaultdict(list)

@@ -26,6 +26,8 @@ class Recorded(NamedTuple):
     name: str
     session: str
     assignment: str
+    # The id under which a Responses provider keeps the answer.
+    response_id: str
     metadata: dict[str, Any]
     local_only: bool
     config_version: int | None

@@ -20,6 +20,7 @@ from protocols import messages as neutral
 from protocols.dialects import DIALECTS
 from protocols.messages import Message, Text
 from protocols.relays import read_answer
+from protocols.responses.survey import survey_request
 from protocols.wire import Protocol
 from routing.configuration import versions
 from routing.conversations import fingerprint
@@ -40,6 +41,9 @@ class _Read:
     answers: list[lineage.Answered]
     opening: str
     system_prompt: str
+    # Where the provider keeps the history: the `stored_as` of the turn before, and of this one.
+    follows: str
+    stored_as: str
 
 
 def sort_batches(stored_before: datetime) -> int:
@@ -71,13 +75,16 @@ def sort_batches(stored_before: datetime) -> int:
 
 
 def _read(record: Recorded, injected_tags: Sequence[str]) -> _Read:
-    request = orjson.loads(record.request)
+    request, follows, stored_as = orjson.loads(record.request), "", record.response_id
     if record.form in (SPAN, AGENT_SPAN):
         messages = neutral.from_json([*request, *orjson.loads(record.answer)])
     else:
         protocol = Protocol(record.form)
         answer = read_answer(protocol, record.answer, streamed=record.streamed)
         messages = [*DIALECTS[protocol].read_messages(request), answer]
+        if protocol is Protocol.RESPONSES:
+            follows = survey_request(request).stored_history
+            stored_as = follows if request.get("conversation") else stored_as
     scope = fingerprint(str(record.agent), record.client, record.name or record.session)
     return _Read(
         record,
@@ -85,6 +92,7 @@ def _read(record: Recorded, injected_tags: Sequence[str]) -> _Read:
         lineage.answers(scope, messages, injected_tags),
         lineage.opening(messages, injected_tags),
         lineage.system_prompt(messages),
+        *(id and fingerprint(str(record.agent), record.client, id) for id in (follows, stored_as)),
     )
 
 
@@ -125,6 +133,7 @@ def _add(read: _Read) -> None:
         model=record.model,
         cost=record.cost,
         history=last.history,
+        stored_as=read.stored_as,
         added=zstandard.compress(transcripts.encode(added), 1),
     )
     CapturedTurn.objects.bulk_create([*place.turns, own])
@@ -152,6 +161,12 @@ class _Place:
 def _place_for(read: _Read) -> _Place:
     record = read.record
     fresh = Capture(agent_id=record.agent, client=record.client, name=record.name, opening=read.opening)
+    if read.follows and (
+        before := CapturedTurn.objects.filter(stored_as=read.follows, inherited=False).last()
+    ):
+        start = next(index for index, message in enumerate(read.messages) if message.role != "system")
+        is_last = before.position == before.capture.message_count
+        return _Place(before.capture, start) if is_last else _branch(fresh, before, start)
     for answered in reversed(read.answers[-_MOST_MISSED - 1 : -1]):
         ending_here = Capture.objects.filter(history=answered.history)
         if capture := ending_here.filter(opening=read.opening).last():

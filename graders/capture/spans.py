@@ -60,6 +60,7 @@ def _record(client: Client, captured: Captured, span: otlp.Span) -> Recorded:
         name=checked_name(str(attributes.get(_NAME) or ""), _NAME),
         session="",
         assignment="",
+        response_id="",
         metadata=checked_metadata(orjson.dumps(metadata), f"{_METADATA}*"),
         local_only=client.local_only or str(attributes.get(_LOCAL_ONLY, False)).lower() not in ("false", "0"),
         config_version=None,

@@ -77,6 +77,8 @@ class CapturedTurn(models.Model):
     model = models.CharField(max_length=100, blank=True)
     cost = models.FloatField(null=True)
     history = models.CharField(max_length=32, db_index=True)
+    # A hash of the id by which a Responses client can go on from here without sending the history.
+    stored_as = models.CharField(max_length=32, blank=True, db_index=True)
     # The masked messages that it added, until they are in the conversation's transcript.
     added = models.BinaryField(null=True)
 

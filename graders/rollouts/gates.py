@@ -149,8 +149,11 @@ def check(terms: Terms, evidence: Evidence, *, with_figures: bool = True) -> Gat
         )
         for key, margin in terms.outcome_margins.items()
     }
-    watched = max(candidate.critical, candidate.ruled) if terms.has_critical else 0
-    critical = Gate(*_critical(terms, candidate), *share(candidate.critical, watched, 0.05))
+    # A critical fail counts before the conversation's other verdicts are in.
+    watched = max(candidate.critical, candidate.arrived) if candidate.critical else candidate.ruled
+    critical = Gate(
+        *_critical(terms, candidate), *share(candidate.critical, watched * terms.has_critical, 0.05)
+    )
     arrivals = share(candidate.arrived, candidate.arrived + control.arrived, _INTEGRITY_ERROR)
     integrity = Gate(*_integrity(terms.share, control, candidate), *arrivals, terms.share)
     return Gates(critical, quality, outcomes, integrity)

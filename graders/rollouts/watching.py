@@ -23,7 +23,7 @@ _LEASE_SECONDS = 300
 # A conversation is lost once it has taken this many times as long as the slower arm's usually do, and a little.
 _PATIENCE, _LEAST_PATIENCE_SECONDS = 3, 30
 # The charts get a point whenever the evidence has grown by this factor.
-_GROWTH = 1.05
+_GROWTH = 1.1
 
 
 def open_rollouts() -> QuerySet[Rollout]:

@@ -16,7 +16,7 @@ from routing.searching import Search
 from routing.usage import DEFAULT_PERIOD, PERIODS, Period, Selection
 
 MODELS_SHOWN = 7
-RECENT_SHOWN = 8
+RECENT_SHOWN, RECENT_SEARCHED = 8, 300
 AGENTS_SHOWN = 3
 
 
@@ -27,7 +27,8 @@ def summary(request: HttpRequest) -> dict[str, Any]:
     total, tiers = usage.total, {model.name: model.tier for model in config.models}
     if not total.requests:
         return {"total": total, "has_models": bool(tiers), "address": request.build_absolute_uri("/v1")}
-    busiest = sorted(usage.by("model").items(), key=lambda item: -item[1].requests)[:MODELS_SHOWN]
+    clients = usage.of_clients
+    busiest = sorted(clients.by("model").items(), key=lambda item: -item[1].requests)[:MODELS_SHOWN]
     measure = "cost" if total.cost else "requests"
     saved = savings.estimate(usage, config)
     baselines = [("top model", saved.against_top), ("mid-priced", saved.against_middle)]
@@ -43,7 +44,12 @@ def summary(request: HttpRequest) -> dict[str, Any]:
         "measure": measure,
         "figure": charts.over_time(selection, "model", measure),
         "models": [
-            (name, tiers.get(name), totals.requests / total.requests, to_activity(selection, model=name))
+            (
+                name,
+                tiers.get(name),
+                totals.requests / clients.total.requests,
+                to_activity(selection, model=name),
+            )
             for name, totals in sorted(busiest, key=lambda item: tiers.get(item[0], 100))
         ],
     }
@@ -59,5 +65,9 @@ def attention(request: HttpRequest) -> dict[str, Any] | None:
 
 
 def recent(request: HttpRequest) -> dict[str, Any] | None:
-    entries = Search().page(RECENT_SHOWN).entries
+    # Grading comes in bursts, which would push out what clients asked.
+    newest = Search().page(RECENT_SEARCHED).entries
+    entries = [one for one in newest if not one.client.startswith("(")][:RECENT_SHOWN] or newest[
+        :RECENT_SHOWN
+    ]
     return {"rows": rows(entries)} if entries else None

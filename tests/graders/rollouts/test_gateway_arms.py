@@ -80,6 +80,20 @@ def test_a_conversation_may_open_with_a_greeting_or_with_examples(installation, 
     assert set(map(served_by, greeted)) == {"t2", "t4"}
 
 
+def test_a_history_left_with_the_provider_keeps_its_arm_and_is_captured_whole(installation, desk):
+    installation.configure(Connectors=[installation.sections["Connectors"][0] | {"Type": "Responses"}])
+    rollout, sent = start(installation, desk), []
+    for number in range(8):
+        body = {"model": "auto", "instructions": "Be brief.", "input": f"{PUZZLE} {number}"}
+        first = installation.post("/v1/responses", body)
+        later = body | {"input": f"{PUZZLE} again", "previous_response_id": first.json()["id"]}
+        sent += [first, installation.post("/v1/responses", later)]
+    served = [served_by(one) for one in sent]
+    assert served[::2] == served[1::2] and set(served) == {"t2", "t4"}
+    store_captured(*sent)
+    assert list(rollout.assignments.values_list("conversation__turns", flat=True)) == [5] * 8
+
+
 def test_repeats_of_one_opening_count_once_but_any_can_fail_critically(installation, cloud, desk):
     rollout = start(installation, desk)
     openings = [f"{PUZZLE} {number}" for number in range(8)]
