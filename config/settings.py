@@ -165,5 +165,8 @@ LOGGING = {
         "level": read_choice("TURNOUT_LOG_LEVEL", "WARNING", "DEBUG", "INFO", "ERROR", "CRITICAL"),
     },
     # Below this level they quote addresses with their queries, cookies, tokens and WebSocket messages.
-    "loggers": {name: {"level": "WARNING"} for name in ("uvicorn", "websockets", "urllib3", "oauthlib")},
+    # Celery would log each of beat's ticks.
+    "loggers": {
+        name: {"level": "WARNING"} for name in ("uvicorn", "websockets", "urllib3", "oauthlib", "celery")
+    },
 }
