@@ -26,7 +26,7 @@ class Status(Page):
 
     def context(self) -> dict[str, Any]:
         now = status.current()
-        failed = Job.objects.filter(pk__in=[queue.last_failed_job for queue in now.queues])
+        failed = Job.objects.filter(pk__in=[one.last_failed_job for one in now.queues if one.last_failed_job])
         # An error may quote a prompt or a transcript.
         errors = dict(failed.values_list("kind", "error")) if allows(Rule.MANAGE, self.request.user) else {}
         return {

@@ -2,10 +2,12 @@
 
 import pytest
 from django.conf import settings
+from websockets.sync.client import connect
 
 from accounts.keys import live_keys, revoke_key
 from tests.support.installation import GREETING, PUZZLE, TESTER, eventually, model, served_by
 from tests.support.providers import Answer, Tokens
+from tests.support.traffic import id_of
 
 pytestmark = pytest.mark.skipif(not settings.REDIS_URL, reason="needs TURNOUT_TEST_MODE=team")
 
@@ -16,7 +18,11 @@ def other(installation, cloud, onsite):
         yield gateway
 
 
-def test_conversations_and_local_only_marks_are_shared_at_once(installation, other):
+def test_conversations_local_only_marks_and_the_live_view_are_shared(installation, other, reader_client):
+    cookie = {"Cookie": f"sessionid={reader_client.cookies['sessionid'].value}"}
+    with connect(f"ws://127.0.0.1:{other.port}/ws/activity", additional_headers=cookie, proxy=None) as live:
+        assert id_of(installation.chat(GREETING)) in live.recv(20)
+
     session = {"session-id": "one"}
     installation.chat(PUZZLE)
     assert served_by(other.chat(PUZZLE, "Noted.", GREETING)) == "t4"
