@@ -97,7 +97,7 @@ def _migrate_to(applied: set[tuple[str, str]]) -> Apps:
             "Upgrade Turnout, then restore it."
         )
     # The backup may stop in the middle of migrations that have been squashed since.
-    loader.replace_migrations = False
+    loader.replace_migrations = False  # type: ignore[attr-defined]
     loader.build_graph()
     whole = executor.migration_plan(loader.graph.leaf_nodes(), clean_start=True)
     wanted = [step for step in whole if (step[0].app_label, step[0].name) in applied]

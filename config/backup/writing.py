@@ -45,7 +45,7 @@ def applied_state() -> tuple[list[tuple[str, str]], Apps]:
         raise Refused(
             f"The database belongs to another release: it has the migration {'.'.join(min(unknown))}."
         )
-    return applied, loader.project_state(known).apps  # type: ignore[arg-type]
+    return applied, loader.project_state(known).apps
 
 
 def tables(apps: Apps) -> list[type[Model]]:
@@ -68,7 +68,7 @@ def _lines(journal: list[IO[bytes]]) -> Iterator[Any]:
     for model in tables(apps):
         if model._meta.label_lower in LEFT_OUT:
             continue
-        fields = model._meta.local_concrete_fields  # type: ignore[attr-defined]
+        fields = model._meta.local_concrete_fields
         yield {"table": model._meta.label_lower, "columns": [field.name for field in fields]}
         # Few rows at a time, since one may be a whole transcript.
         for row in model._base_manager.order_by().values_list(*map(cells.selected, fields)).iterator(50):
