@@ -1,4 +1,5 @@
 # make run     install and start everything        [LOCAL=0] [HOST=0.0.0.0] [PORT=8080]
+# make demo    a throwaway installation, full of synthetic data   [PORT=8080]
 # make test    install and run the tests           [ARGS="tests/gateway -x"]
 # make test-team      the same on PostgreSQL and Redis, which the tests start themselves
 # make test-clients   the real Claude Code and Codex through the gateway (needs npm)
@@ -23,10 +24,14 @@ RUN_NEEDS = local
 STARTER = --starter
 endif
 
-.PHONY: run test test-team test-clients lint bench requirements
+.PHONY: run demo test test-team test-clients lint bench requirements
 
 run: $(VENV)/$(RUN_NEEDS).installed
 	@exec $(BIN)/turnout serve --host $(HOST) --port $(PORT) $(STARTER)
+
+demo: PORT = 8001
+demo: $(VENV)/base.installed
+	@exec $(BIN)/turnout demo --host $(HOST) --port $(PORT)
 
 test: $(VENV)/dev.installed
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)

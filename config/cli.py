@@ -5,12 +5,14 @@ import sys
 from difflib import get_close_matches
 from importlib import metadata
 
+from config import demo
 from config.supervisor import end_with_supervisor
 
 USAGE = """\
 Turnout sends each prompt to the cheapest model that can do the job.
 
   turnout serve [--host H] [--port P]     Run the gateway, the portal and the background work
+  turnout demo [--port P]                 Look round a throwaway installation, full of synthetic data
   turnout init                            Make or upgrade the installation, and start nothing
   turnout member add EMAIL --role ROLE    Print a one-time sign-in link (owner, admin or read-only)
   turnout member token EMAIL              Print a new admin API token
@@ -38,6 +40,9 @@ def main() -> None:
         print(USAGE)
     elif arguments in (["--version"], ["version"]):
         print(f"turnout {_version()}")
+    elif arguments[0] == "demo":
+        with demo.set_apart():
+            _run(arguments)
     else:
         _run(arguments)
 

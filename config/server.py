@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 
 from django.conf import settings
 from django.db import connection
@@ -16,7 +17,10 @@ from config.supervisor import Child, supervise
 from routing.configuration.starter_model import offer_starter_model
 
 
-def serve(host: str, port: int, *, with_starter: bool) -> None:
+def serve(
+    host: str, port: int, *, with_starter: bool, guide: Callable[[socket.socket], None] | None = None
+) -> None:
+    """`guide` runs beside the server, in place of the greeting."""
     if with_starter:
         starter.check_installed()
     with sole_server(), web.listen(host, port) as listener:
@@ -31,10 +35,14 @@ def serve(host: str, port: int, *, with_starter: bool) -> None:
             Child("scheduler", ["config", "beat"]),
         ]
         model = _starter_listener() if with_starter else None
-        greeting = welcome.greeting(listener, starter_is_loading=model is not None)
+        steps: list[Callable[[], None]]
+        if guide:
+            steps = [partial(guide, listener)]
+        else:
+            greeting = welcome.greeting(listener, starter_is_loading=model is not None)
+            steps = [_when_answering(listener, "/healthz", greeting)]
         connection.close()
 
-        steps = [_when_answering(listener, "/healthz", greeting)]
         if model:
             children.append(starter.child(model, settings.DATA_DIR))
             steps.append(_when_answering(model, "/health", "The starter model is ready."))

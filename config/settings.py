@@ -13,6 +13,8 @@ from accounts.settings import *  # noqa: F403
 from accounts.settings import OIDC_ISSUER, PUBLIC_URL
 from api.settings import *  # noqa: F403
 from core.environment import read_choice, read_seconds, read_url
+from config import demo
+from core.environment import read_choice, read_url
 from core.keyfile import read_or_create
 from frontend.settings import *  # noqa: F403
 
@@ -28,6 +30,10 @@ DATA_DIR = Path(os.environ.get("TURNOUT_DATA_DIR") or "~/.turnout").expanduser()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 BROKER_DIR = DATA_DIR / "broker"
 BROKER_DIR.mkdir(exist_ok=True)
+
+if IS_DEMO := (DATA_DIR / demo.MARKER).exists():
+    # Browsers share cookies between ports, so the usual name would sign you out of a real installation.
+    SESSION_COOKIE_NAME = "demo-sessionid"
 
 SECRET_KEY_IS_GIVEN = bool(os.environ.get("TURNOUT_SECRET_KEY"))
 SECRET_KEY = os.environ.get("TURNOUT_SECRET_KEY") or read_or_create(DATA_DIR / "secret-key")

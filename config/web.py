@@ -21,11 +21,11 @@ KEEP_ALIVE_SECONDS = 620
 BACKLOG = 4096
 
 
-def add_address_arguments(parser: ArgumentParser) -> None:
+def add_address_arguments(parser: ArgumentParser, port: int = 8000) -> None:
     parser.add_argument(
         "--host", default="127.0.0.1", help="0.0.0.0 lets other machines in (default: 127.0.0.1)"
     )
-    parser.add_argument("--port", type=_port, default=8000, help="0 takes any free port (default: 8000)")
+    parser.add_argument("--port", type=_port, default=port, help=f"0 takes any free port (default: {port})")
 
 
 def _port(text: str) -> int:
@@ -44,7 +44,7 @@ def listen(host: str, port: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             raise Refused(
                 f"Port {port} on {host} is taken by another program. Stop it, or choose another port "
-                "with --port (for make: `make run PORT=...`)."
+                "with --port (for make: PORT=...)."
             ) from None
         raise Refused(f"Turnout cannot listen on {host}, port {port}: {error.strerror}.") from None
 

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.template.loader import render_to_string
 from django.templatetags.static import static
@@ -122,6 +123,11 @@ def _as_text(value: Any) -> Any:
 @register.inclusion_tag("components/sidebar.html", takes_context=True)
 def sidebar(context: Any) -> dict[str, Any]:
     return {"links": navigation.sidebar(context.request), "user": context.request.user}
+
+
+@register.inclusion_tag("components/demo_note.html")
+def demo_note() -> dict[str, Any]:
+    return {"is_demo": settings.IS_DEMO}
 
 
 @register.filter

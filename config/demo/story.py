@@ -1,0 +1,175 @@
+"""What a team would do in its first month, done through the gateway and the admin API."""
+
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from typing import Any
+
+from accounts import links, members, tokens
+from accounts.audit import Actor
+from accounts.models import Role
+from config import web
+from config.demo import backdating, provider, traffic
+from config.demo.helpdesk import FAULTS, GUESS, REFUND
+from core.errors import Refused
+from feedback import reliability
+
+OWNER, REVIEWERS = "owner@example.com", ("reviewer-a@example.com", "reviewer-b@example.com")
+_AGENT = "/api/agents/helpdesk"
+_ROUTE = "customer-support"
+_PROMPTS, _TICKETS, _REVIEWED = range(900), range(1000, 1260), 230
+
+
+def tell(listener: socket.socket) -> None:
+    address, password, actor = web.local_address(listener), secrets.token_urlsafe(9), Actor.system("demo")
+    owner = links.redeem(str(links.first_owner_link()).rpartition("/")[2], password, OWNER)
+    for reviewer in REVIEWERS:
+        members.invite(actor, reviewer, Role.READ_ONLY, is_reviewer=True)
+    welcome = f"\nThe demo's portal is at {address}\nSign in as {OWNER} with the password {password}\n"
+    print(welcome, flush=True)
+    try:
+        story = Story(traffic.Client(address, tokens.create_token(actor, owner, "demo")[1]))
+        for doing, step in (
+            ("Sending synthetic prompts and helpdesk conversations", story.send_traffic),
+            ("Reviewing, grouping failures, aligning and publishing graders", story.build_graders),
+            ("Evaluating and tuning the router", story.tune),
+            ("Running two rollouts", story.roll_out),
+        ):
+            print(f"{doing}...", flush=True)
+            step()
+        print(f"{welcome}Every page is filled. Ctrl-C stops the demo and deletes its data.", flush=True)
+        story.keep_busy()
+    except (Refused, OSError) as error:
+        # The socket closes first when the demo is asked to stop.
+        if listener.fileno() != -1:
+            print(f"The demo sends no more traffic. {error}", flush=True)
+
+
+def _wait_for(check: Callable[[], Any]) -> None:
+    while not check():
+        time.sleep(0.3)
+
+
+class Story:
+    def __init__(self, api: traffic.Client) -> None:
+        self.api = api
+        self.chat, self.coding, self.helpdesk = (
+            traffic.Client(api.address, api("POST", "/api/keys", {"name": name})["secret"])
+            for name in ("team-chat", "coding-agent", "helpdesk")
+        )
+        self.ask = partial(traffic.ask, self.chat, self.coding)
+        self.ticket = partial(traffic.ticket, self.helpdesk)
+        self.tickets_sent = 0
+
+    def send_traffic(self) -> None:
+        current = self.api("GET", "/api/config")["config"]
+        support = {"Name": _ROUTE, "Tier": 3, "Description": "Orders, returns and payments."}
+        self._configure(
+            "Add the stub provider and a route for the helpdesk",
+            Connectors=[{"Name": "stub", "BaseUrl": provider.start()}],
+            Models=[
+                {"Name": name, "Connector": "stub", "Model": name}
+                | dict(zip(("Tier", "InputPrice", "OutputPrice"), terms, strict=True))
+                for name, terms in provider.MODELS.items()
+            ],
+            Routes=[*current["Routes"], support | {"Utterances": [*map(traffic.question, range(100, 140))]}],
+            Middleware={"Judge": {"Enabled": True, "Model": "stub-medium", "SampleRate": 0.1}},
+            # Learning waits for its step, when there is something to learn from.
+            Tuning={"Mode": "Off"},
+        )
+        outcomes = [{"key": "resolved", "good": True}, {"key": "escalated", "good": False}]
+        self.api("POST", "/api/agents", {"name": "helpdesk", "outcomes": outcomes})
+        self.api("POST", f"{_AGENT}/capture", {"key": "helpdesk", "idleSeconds": 10})
+        self.faults = traffic.together(self.ticket, _TICKETS)
+        traffic.together(self.ask, _PROMPTS[:400])
+        reliability.review()
+        traffic.together(self.ask, _PROMPTS[400:])
+        self._store_conversations(len(_TICKETS))
+        backdating.spread_conversations(days=14)
+
+    def build_graders(self) -> None:
+        first, second = REVIEWERS
+        seen = list(zip(_TICKETS, self.faults[:_REVIEWED], strict=False))
+        # The second reviewer reads every fourth, and minds an invented date less.
+        opinions = [(first, *one) for one in seen] + [
+            (second, number, None if fault is GUESS and number % 8 else fault) for number, fault in seen[::4]
+        ]
+        reviews = [
+            {"conversation": f"ticket-{number}", "reviewer": reviewer, "verdict": "pass"}
+            | ({"verdict": "fail", "critique": fault.critique, "codes": [fault.key]} if fault else {})
+            for reviewer, number, fault in opinions
+        ]
+        self.api("POST", f"{_AGENT}/reviews", reviews)
+        self._job(f"{_AGENT}/grouping", {"model": "stub-large"})
+        proposed = self.api("GET", f"{_AGENT}/grouping")["categories"]
+        categories = [one | {"critical": one["key"] == REFUND.key} for one in proposed]
+        self.api("POST", f"{_AGENT}/criteria", {"categories": categories})
+        for fault in FAULTS:
+            rule = {"model": None, "rules": [{"kind": "neverSays", "value": "full refund"}]}
+            draft = rule if fault is REFUND else {"model": "stub-small", "rules": []}
+            self.api("PUT", f"{_AGENT}/graders/{fault.key}/draft", draft)
+        self._job(f"{_AGENT}/alignment")
+        for fault in FAULTS:
+            self.api("POST", f"{_AGENT}/graders/{fault.key}/publish")
+            self.api("POST", f"{_AGENT}/graders/{fault.key}/backfill")
+
+    def tune(self) -> None:
+        backdating.spread_requests(("team-chat", "coding-agent"), days=29)
+        self.api("POST", "/api/evaluation/set", traffic.CASES[::2])
+        spent = self.api("GET", "/api/usage?key=helpdesk")["cost"]
+        budgets = [
+            {"Scope": "Key", "Name": "helpdesk", "Money": round(spent * 10)},
+            {"Scope": "Model", "Name": "stub-large", "Money": 50},
+        ]
+        self._configure("Set budgets, and start learning", Budgets=budgets, Tuning={})
+        self._job("/api/tuning/run?background=true")
+        self._job("/api/evaluate?calibrate=true&background=true")
+        self._job("/api/evaluate/learn?background=true")
+        self.api("GET", "/api/routes/health?background=true")
+        reliability.review()
+
+    def roll_out(self) -> None:
+        """The cheapest model promises refunds, and fails. The next one passes, and is left for the visitor to promote."""
+        for tier, batch in ((1, 60), (2, 260)):
+            current = self.api("GET", "/api/config")
+            for route in current["config"]["Routes"]:
+                route["Tier"] = tier if route["Name"] == _ROUTE else route["Tier"]
+            self.api("PUT", "/api/config/draft", {"config": current["config"]})
+            staged = self.api("POST", "/api/config/draft/stage", {"note": f"The helpdesk on tier {tier}"})
+            terms = {"control": current["version"], "candidate": staged["version"], "share": 0.5, "margin": 0.1}
+            self._run_rollout(self.api("POST", f"{_AGENT}/rollouts", terms)["id"], batch)
+
+    def keep_busy(self) -> None:
+        for number in count(len(_PROMPTS)):
+            time.sleep(4)
+            self.ask(number)
+
+    def _run_rollout(self, number: int, batch: int) -> None:
+        while self.api("GET", f"{_AGENT}/rollouts/{number}")["state"] == "running":
+            start = _TICKETS.start + self.tickets_sent
+            traffic.together(self.ticket, range(start, start + batch))
+            self._store_conversations(batch)
+            batch = 30
+
+    def _store_conversations(self, new: int) -> None:
+        self.tickets_sent += new
+
+        def are_stored() -> bool:
+            self.api("POST", f"{_AGENT}/capture/close")
+            return not self.api("GET", f"{_AGENT}/capture")["waitingOutcomes"]
+
+        _wait_for(are_stored)
+
+    def _configure(self, note: str, **sections: Any) -> None:
+        current = self.api("GET", "/api/config")
+        change = {"config": current["config"] | sections, "baseVersion": current["version"], "note": note}
+        self.api("PUT", "/api/config", change)
+
+    def _job(self, path: str, body: Any = None) -> None:
+        job = f"/api/jobs/{self.api('POST', path, body)['job']}"
+        _wait_for(lambda: self.api("GET", job)["state"] in ("done", "failed"))
+        if error := self.api("GET", job)["error"]:
+            raise Refused(error)
