@@ -15,9 +15,9 @@ from config.demo.helpdesk import BRUSH_OFF, FAULTS, GUESS, ORDER_TOOL, QUESTIONS
 # Tier, input price and output price.
 MODELS = {
     "stub-tiny": (1, 0.1, 0.4),
-    "stub-flaky": (2, 0.3, 1.2),
     "stub-small": (2, 0.5, 2),
     "stub-medium": (3, 3, 15),
+    "stub-spare": (3, 4, 16),
     "stub-large": (4, 5, 25),
 }
 CANNED = "This is a synthetic answer from the demo's stub provider. No model wrote it."
@@ -48,11 +48,11 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         dice = Random(json.dumps([request["model"], request["messages"]]))
         message = {"role": "assistant", **_reply(request, dice)}
-        # Coding sessions are long, so that the spend looks like a team's.
-        size = 12 if request.get("user") == "coding" else 1
+        # A canned answer is billed as a long session's, so that the spend looks like a team's.
+        size = 60 if message["content"] == CANNED else 1
         usage = {
-            "prompt_tokens": dice.randint(400, 1600) * size,
-            "completion_tokens": dice.randint(30, 200) * size,
+            "prompt_tokens": dice.randint(100, 400) * size,
+            "completion_tokens": dice.randint(10, 40) * size,
         }
         choice = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
         reply = {"id": "stub", "created": int(time.time()), "model": request["model"], "usage": usage}
@@ -79,7 +79,8 @@ def _reply(request: dict[str, Any], dice: Random) -> dict[str, Any]:
     schema = request.get("response_format", {}).get("json_schema", {}).get("schema", {})
     if document := _ruling(schema.get("properties", {}), texts[0], texts[-1], dice):
         return {"content": json.dumps(document)}
-    return {"content": "" if model == "stub-flaky" and dice.random() < 0.5 else CANNED}
+    # The smallest model gives up on long prompts, and so is left out of some work.
+    return {"content": "" if model == "stub-tiny" and len(texts[-1]) > 70 else CANNED}
 
 
 def _helpdesk_reply(model: str, texts: list[str], dice: Random) -> dict[str, Any]:

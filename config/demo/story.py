@@ -20,7 +20,7 @@ from feedback import reliability
 OWNER, REVIEWERS = "owner@example.com", ("reviewer-a@example.com", "reviewer-b@example.com")
 _AGENT = "/api/agents/helpdesk"
 _ROUTE = "customer-support"
-_PROMPTS, _TICKETS, _REVIEWED = range(900), range(1000, 1260), 230
+_PROMPTS, _TODAY, _TICKETS, _REVIEWED = range(900), range(900, 930), range(1000, 1260), 230
 
 
 def tell(listener: socket.socket) -> None:
@@ -37,6 +37,7 @@ def tell(listener: socket.socket) -> None:
             ("Reviewing, grouping failures, aligning and publishing graders", story.build_graders),
             ("Evaluating and tuning the router", story.tune),
             ("Running two rollouts", story.roll_out),
+            ("Sending today's prompts", story.send_todays_prompts),
         ):
             print(f"{doing}...", flush=True)
             step()
@@ -56,9 +57,9 @@ def _wait_for(check: Callable[[], Any]) -> None:
 class Story:
     def __init__(self, api: traffic.Client) -> None:
         self.api = api
-        self.chat, self.coding, self.helpdesk = (
+        self.chat, self.coding, self.reports, self.helpdesk = (
             traffic.Client(api.address, api("POST", "/api/keys", {"name": name})["secret"])
-            for name in ("team-chat", "coding-agent", "helpdesk")
+            for name in ("team-chat", "coding-agent", "nightly-report", "helpdesk")
         )
         self.ask = partial(traffic.ask, self.chat, self.coding)
         self.ticket = partial(traffic.ticket, self.helpdesk)
@@ -118,18 +119,18 @@ class Story:
 
     def tune(self) -> None:
         backdating.spread_requests(("team-chat", "coding-agent"), days=29)
-        self.api("POST", "/api/evaluation/set", traffic.CASES[::2])
-        spent = self.api("GET", "/api/usage?key=helpdesk")["cost"]
+        self.api("POST", "/api/evaluation/set", traffic.CASES[::2] + traffic.MISSES)
+        traffic.together(partial(traffic.ask, self.reports, self.reports), range(8))
+        spent = self.api("GET", "/api/usage?key=nightly-report")["cost"]
         budgets = [
-            {"Scope": "Key", "Name": "helpdesk", "Money": round(spent * 10)},
-            {"Scope": "Model", "Name": "stub-large", "Money": 50},
+            {"Scope": "Key", "Name": "nightly-report", "Money": round(spent / 0.87, 3)},
+            {"Scope": "Connector", "Name": "stub", "Money": 2000},
         ]
         self._configure("Set budgets, and start learning", Budgets=budgets, Tuning={})
         self._job("/api/tuning/run?background=true")
         self._job("/api/evaluate?calibrate=true&background=true")
         self._job("/api/evaluate/learn?background=true")
         self.api("GET", "/api/routes/health?background=true")
-        reliability.review()
 
     def roll_out(self) -> None:
         """The cheapest model promises refunds, and fails. The next one passes, and is left for the visitor to promote."""
@@ -142,10 +143,14 @@ class Story:
             terms = {"control": current["version"], "candidate": staged["version"], "share": 0.5, "margin": 0.1}
             self._run_rollout(self.api("POST", f"{_AGENT}/rollouts", terms)["id"], batch)
 
+    def send_todays_prompts(self) -> None:
+        traffic.together(self.ask, _TODAY)
+
     def keep_busy(self) -> None:
-        for number in count(len(_PROMPTS)):
-            time.sleep(4)
+        for number in count(10_000):
+            time.sleep(5)
             self.ask(number)
+            self.ticket(number)
 
     def _run_rollout(self, number: int, batch: int) -> None:
         while self.api("GET", f"{_AGENT}/rollouts/{number}")["state"] == "running":

@@ -14,6 +14,18 @@ from core.errors import Unavailable
 from routing.starter import SAMPLE_SET
 
 CASES = [json.loads(line) for line in SAMPLE_SET.read_text("utf-8").splitlines() if line.startswith("{")]
+# Labels that the routes miss, so that there is something to learn and to fix.
+MISSES = [
+    {"prompt": prompt, "route": route, "tier": tier}
+    for prompt, route, tier in (
+        ("hello, my voucher code is refused at the checkout", "customer-support", 3),
+        ("what does the status 'held at customs' mean?", "customer-support", 3),
+        ("thanks, but the replacement is the wrong colour", "customer-support", 3),
+        ("how do I cancel my account?", "customer-support", 3),
+        ("turn these meeting notes into a plan for the week", "rewrite-summarize", 1),
+        ("why is the checkout slow on Mondays only?", "complex-code", 4),
+    )
+]
 _CORRECTIONS = ("That's wrong, try again.", "No, that is not what I asked for.", "That doesn't work.")
 _CHAT = "/v1/chat/completions"
 
@@ -49,8 +61,7 @@ def ask(chat: Client, coding: Client, number: int) -> None:
     is_code = "cod" in case.get("route", "")
     client, session = coding if is_code else chat, {"session-id": f"session-{number}"}
     messages = [{"role": "user", "content": case["prompt"]}]
-    is_long = is_code and case["tier"] < 4 or dice.random() < 0.2
-    request = {"model": "auto", "messages": messages, "user": "coding" if is_long else "chat"}
+    request = {"model": "auto", "messages": messages}
     reply, headers = client.send("POST", _CHAT, request, session)
     if (roll := dice.random()) < 0.02:
         client("POST", "/v1/feedback", {"id": headers["X-Prompt-Route-Id"], "rating": "down"})
