@@ -12,9 +12,8 @@ from django.core.exceptions import ImproperlyConfigured
 from accounts.settings import *  # noqa: F403
 from accounts.settings import OIDC_ISSUER, PUBLIC_URL
 from api.settings import *  # noqa: F403
-from core.environment import read_choice, read_seconds, read_url
 from config import demo
-from core.environment import read_choice, read_url
+from core.environment import read_choice, read_seconds, read_url
 from core.keyfile import read_or_create
 from frontend.settings import *  # noqa: F403
 

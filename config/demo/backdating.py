@@ -42,6 +42,7 @@ def spread_requests(keys: Collection[str], days: int) -> None:
 
 @transaction.atomic
 def spread_conversations(days: int) -> None:
-    for pk, name, arrived_at in Conversation.objects.values_list("pk", "external_id", "arrived_at"):
-        moment = F("arrived_at") - _age(name, arrived_at, days)
+    newest_first = list(Conversation.objects.order_by("-pk").values_list("pk", flat=True))
+    for place, pk in enumerate(newest_first):
+        moment = F("arrived_at") - timedelta(days=days * place / len(newest_first))
         Conversation.objects.filter(pk=pk).update(arrived_at=moment, extended_at=moment)

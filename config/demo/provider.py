@@ -87,7 +87,10 @@ def _helpdesk_reply(model: str, texts: list[str], dice: Random) -> dict[str, Any
     if len(texts) == 2:
         order = json.dumps({"order": "".join(re.findall(r"\d", texts[1]))})
         call = {"name": "look_up_order", "arguments": order}
-        return {"content": None, "tool_calls": [{"index": 0, "id": "1", "type": "function", "function": call}]}
+        return {
+            "content": None,
+            "tool_calls": [{"index": 0, "id": "1", "type": "function", "function": call}],
+        }
     right = max(QUESTIONS, key=lambda question: len({*question.split()} & {*texts[1].split()}))
     rates = _FAULT_RATES.get(model, _USUAL_FAULT_RATES)
     [fault] = dice.choices([*rates, None], [*rates.values(), 1 - sum(rates.values())])
@@ -105,7 +108,10 @@ def _ruling(fields: dict[str, Any], instructions: str, material: str, dice: Rand
         fault = fault_in(material)
         is_shown = fault is not None and fault.definition in instructions
         if dice.random() < (1 - _MISSES if is_shown else _FALSE_ALARMS):
-            return {"reason": f"Synthetic: {fault.critique if fault else 'a false alarm.'}", "verdict": "fail"}
+            return {
+                "reason": f"Synthetic: {fault.critique if fault else 'a false alarm.'}",
+                "verdict": "fail",
+            }
         return {"reason": "Synthetic: no sign of this failure.", "verdict": "pass"}
     if '"grade"' in instructions:
         return {"reason": "Synthetic grade.", "grade": dice.choices((2, 4, 5), (1, 6, 6))[0]}

@@ -83,13 +83,13 @@ class Story:
         )
         outcomes = [{"key": "resolved", "good": True}, {"key": "escalated", "good": False}]
         self.api("POST", "/api/agents", {"name": "helpdesk", "outcomes": outcomes})
-        self.api("POST", f"{_AGENT}/capture", {"key": "helpdesk", "idleSeconds": 10})
+        self.api("POST", f"{_AGENT}/capture", {"key": "helpdesk", "idleSeconds": 2})
         self.faults = traffic.together(self.ticket, _TICKETS)
         traffic.together(self.ask, _PROMPTS[:400])
         reliability.review()
         traffic.together(self.ask, _PROMPTS[400:])
         self._store_conversations(len(_TICKETS))
-        backdating.spread_conversations(days=14)
+        backdating.spread_conversations(days=7)
 
     def build_graders(self) -> None:
         first, second = REVIEWERS
@@ -100,7 +100,7 @@ class Story:
         ]
         reviews = [
             {"conversation": f"ticket-{number}", "reviewer": reviewer, "verdict": "pass"}
-            | ({"verdict": "fail", "critique": fault.critique, "codes": [fault.key]} if fault else {})
+            | ({"verdict": "fail", "critique": f"{fault.critique} (Order {number}.)"} if fault else {})
             for reviewer, number, fault in opinions
         ]
         self.api("POST", f"{_AGENT}/reviews", reviews)
@@ -128,19 +128,25 @@ class Story:
         ]
         self._configure("Set budgets, and start learning", Budgets=budgets, Tuning={})
         self._job("/api/tuning/run?background=true")
-        self._job("/api/evaluate?calibrate=true&background=true")
-        self._job("/api/evaluate/learn?background=true")
+        self.api("POST", "/api/evaluate?calibrate=true&background=true")
+        self.api("POST", "/api/evaluate/learn?background=true")
         self.api("GET", "/api/routes/health?background=true")
+        self.api("POST", "/api/evaluate/compare?background=true", {"embeddings": {"Provider": "Hashing"}})
 
     def roll_out(self) -> None:
-        """The cheapest model promises refunds, and fails. The next one passes, and is left for the visitor to promote."""
+        """The cheapest model promises refunds, and fails. The next passes, and is the visitor's to promote."""
         for tier, batch in ((1, 60), (2, 260)):
             current = self.api("GET", "/api/config")
             for route in current["config"]["Routes"]:
                 route["Tier"] = tier if route["Name"] == _ROUTE else route["Tier"]
             self.api("PUT", "/api/config/draft", {"config": current["config"]})
             staged = self.api("POST", "/api/config/draft/stage", {"note": f"The helpdesk on tier {tier}"})
-            terms = {"control": current["version"], "candidate": staged["version"], "share": 0.5, "margin": 0.1}
+            terms = {
+                "control": current["version"],
+                "candidate": staged["version"],
+                "share": 0.5,
+                "margin": 0.1,
+            }
             self._run_rollout(self.api("POST", f"{_AGENT}/rollouts", terms)["id"], batch)
 
     def send_todays_prompts(self) -> None:
@@ -161,12 +167,7 @@ class Story:
 
     def _store_conversations(self, new: int) -> None:
         self.tickets_sent += new
-
-        def are_stored() -> bool:
-            self.api("POST", f"{_AGENT}/capture/close")
-            return not self.api("GET", f"{_AGENT}/capture")["waitingOutcomes"]
-
-        _wait_for(are_stored)
+        _wait_for(lambda: not self.api("GET", f"{_AGENT}/capture")["waitingOutcomes"])
 
     def _configure(self, note: str, **sections: Any) -> None:
         current = self.api("GET", "/api/config")

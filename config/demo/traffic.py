@@ -92,6 +92,7 @@ def ticket(helpdesk: Client, number: int) -> Fault | None:
     record = json.dumps({"order": number, "status": "shipped", "deliveryDate": None})
     messages += [answer(), {"role": "tool", "tool_call_id": "1", "content": record}]
     fault = fault_in(answer()["content"])
-    outcomes = {"resolved": dice.random() < (0.5 if fault else 0.92), "escalated": dice.random() < 0.1}
+    chances = {"resolved": 0.5 if fault else 0.92, "escalated": 0.2 if fault else 0.08}
+    outcomes = {key: dice.random() < chance for key, chance in chances.items()}
     helpdesk("POST", "/v1/outcomes", {"conversation": name, "outcomes": outcomes})
     return fault

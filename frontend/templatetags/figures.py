@@ -38,7 +38,7 @@ def money(dollars: Any) -> str:
 @_figure
 def percent(rate: Any, digits: int = 1) -> str:
     """Takes a rate from 0 to 1."""
-    return f"{float(rate) * 100:,.{digits}f}".removesuffix(".0") + "%"
+    return f"{float(rate) * 100:,.{digits}f}".removesuffix(".0").replace("-", "−") + "%"
 
 
 @_figure

@@ -77,11 +77,11 @@ class Turnout:
 
 
 class Server:
-    def __init__(self, turnout, arguments):
+    def __init__(self, turnout, arguments, command="serve"):
         self.log = turnout.folder / f"serve-{len(turnout.servers)}.log"
         with self.log.open("w") as log:
             self.process = turnout.start(
-                "serve", "--port=0", *arguments, stdout=log, stderr=log, process_group=0
+                command, "--port=0", *arguments, stdout=log, stderr=log, process_group=0
             )
 
     @property

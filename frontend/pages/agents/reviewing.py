@@ -1,5 +1,6 @@
 """One conversation with the form to review it, on its own or as drawn from the queue."""
 
+import json
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,6 @@ from core.discovery import gather
 from frontend.pages.agents.agents import WordsField
 from frontend.pages.agents.base import AgentView, Tab, agent_path
 from frontend.pages.agents.transcript import passages
-from frontend.templatetags.components import pretty_json
 from frontend.views import FormPage, Page
 from graders import labels, queue, reviews, searching, transcripts
 from graders.criteria import OVERALL
@@ -83,7 +83,7 @@ class OneConversation(AgentView, FormPage):
         return {
             "reviews": visible,
             "metadata": [
-                (key, value if isinstance(value, str) else pretty_json(value))
+                (key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
                 for key, value in conversation.metadata.items()
             ],
             "hidden_reviews": conversation.reviews.count() - len(visible),

@@ -18,7 +18,9 @@ class Summary(AgentView, Page):
         counts = list(self.agent.conversations.values_list("consensus", "held_out").annotate(Count("pk")))
         version = self.agent.current_criteria()
         names = {one.key: one.name for one in version.categories.all()} if version else {}
+        progress = labels.progress(self.agent, version)
         return {
+            "step": self._next_step(progress[OVERALL], has_criteria=version is not None),
             "total": sum(count for _, _, count in counts),
             "held_out": sum(count for _, held_out, count in counts if held_out),
             "reviewed": sum(count for said, _, count in counts if said != Consensus.UNREVIEWED),
@@ -31,9 +33,20 @@ class Summary(AgentView, Page):
                     "key": names.get(key) and key,
                     "tally": tally,
                 }
-                for key, tally in labels.progress(self.agent, version).items()
+                for key, tally in progress.items()
             ],
         }
+
+    def _next_step(self, overall: labels.Tally, *, has_criteria: bool) -> tuple[str, str] | None:
+        """A page's URL name and what to do there, until a grader has been published."""
+        if overall.labels_needed:
+            return (
+                "review-queue",
+                f"review conversations until {labels.LABELS_TO_PUBLISH} held-out ones have a label",
+            )
+        if not has_criteria:
+            return "categories", "group the failures into categories"
+        return None if self.agent.graders.exists() else ("graders", "draft, align and publish a grader")
 
 
 urlpatterns = [agent_path("", Summary, "agent")]

@@ -1,4 +1,4 @@
-"""The overview's card of what in the configuration needs a person."""
+"""The overview's card of what needs a person."""
 
 from typing import Any
 
@@ -6,8 +6,11 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
 
+from frontend.pages.traffic.links import to_activity
+from routing import activity
 from routing.configuration import versions
 from routing.configuration.concerns import concerns
+from routing.usage import Period, Selection
 
 # For each kind of concern: the button's label, then its page's URL name and arguments.
 _REMEDIES = {
@@ -23,4 +26,9 @@ def card(request: HttpRequest) -> dict[str, Any] | None:
     for concern in concerns(versions.current().config, timezone.now()):
         label, url_name, *arguments = _REMEDIES.get(concern.kind, ("Open the models", "models"))
         rows.append((concern, label, reverse(url_name, args=arguments)))
-    return {"rows": rows} if rows else None
+    activity.catch_up()
+    selection = Selection(Period.named("24h", timezone.now()))
+    today = selection.usage().total
+    if not (rows or today.failed):
+        return None
+    return {"rows": rows, "today": today, "failed_url": to_activity(selection, outcome="failed")}

@@ -28,11 +28,16 @@ class LabelForm(forms.Form):
     )
     note = forms.CharField(required=False)
     local_only = forms.BooleanField(label="Local-only: it has to stay on local models", required=False)
-    to_set = forms.BooleanField(label="Add it to the evaluation set", required=False, initial=True)
+    to_set = forms.BooleanField(
+        label="Add it to the evaluation set",
+        required=False,
+        initial=True,
+        help_text="The set measures routing, and tuning learns from it in small steps.",
+    )
     to_route = forms.BooleanField(
         label="Add it to the route as an utterance",
         required=False,
-        help_text="This applies a new configuration version at once.",
+        help_text="This fixes a misroute now: the route learns the prompt, in a new configuration version.",
     )
     allow_local_only = forms.BooleanField(
         label="Even if it is local-only",
@@ -53,8 +58,12 @@ class LabelForm(forms.Form):
                 (name for name in choices if name.lower() == named.lower()), named
             )
             choices.setdefault(named, f"{named} (not in the configuration)")
+        tiers = [0, config.fallback_tier, *(route.tier for route in config.routes)]
         self.fields["route"] = forms.ChoiceField(
-            label="Route it should match", required=False, choices=choices
+            label="Route it should match",
+            required=False,
+            choices=choices,
+            widget=forms.Select({"data-tiers": tiers}),
         )
         for name in locked:
             self.fields[name].disabled = True

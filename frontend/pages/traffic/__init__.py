@@ -20,6 +20,5 @@ navigation = [
 
 overview_cards = [
     OverviewCard(10, "traffic/summary_card.html", cards.summary),
-    OverviewCard(15, "traffic/attention_card.html", cards.attention),
     OverviewCard(90, "traffic/recent_card.html", cards.recent),
 ]

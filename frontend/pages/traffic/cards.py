@@ -3,9 +3,8 @@
 from typing import Any
 
 from django.http import HttpRequest
-from django.utils import timezone
 
-from feedback import queries, reliability
+from feedback import queries
 from frontend.pages.traffic import charts
 from frontend.pages.traffic.links import to_activity
 from frontend.pages.traffic.rows import rows
@@ -13,7 +12,7 @@ from graders.fail_rates import fail_rates
 from routing import activity, savings
 from routing.configuration import versions
 from routing.searching import Search
-from routing.usage import DEFAULT_PERIOD, PERIODS, Period, Selection
+from routing.usage import DEFAULT_PERIOD, PERIODS, Selection
 
 MODELS_SHOWN = 7
 RECENT_SHOWN, RECENT_SEARCHED = 8, 300
@@ -53,15 +52,6 @@ def summary(request: HttpRequest) -> dict[str, Any]:
             for name, totals in sorted(busiest, key=lambda item: tiers.get(item[0], 100))
         ],
     }
-
-
-def attention(request: HttpRequest) -> dict[str, Any] | None:
-    selection = Selection(Period.named("24h", timezone.now()))
-    today = selection.usage().total
-    excluded = reliability.excluded()
-    if not (today.failed or excluded):
-        return None
-    return {"today": today, "failed_url": to_activity(selection, outcome="failed"), "excluded": excluded}
 
 
 def recent(request: HttpRequest) -> dict[str, Any] | None:

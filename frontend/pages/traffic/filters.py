@@ -8,7 +8,8 @@ from django.http import QueryDict
 
 from accounts.models import GatewayKey
 from core.errors import Invalid
-from feedback import judge, queries
+from feedback import queries
+from frontend.pages.traffic.rows import OWN_CALLS
 from routing import searching, usage
 from routing.configuration.base import HIGHEST_TIER
 from routing.configuration.document import Configuration
@@ -38,7 +39,7 @@ class Filters(forms.Form):
         known = {
             "route": [*(route.name for route in config.routes), usage.public_name("route", "")],
             "model": [model.name for model in config.models],
-            "key": [*keys, judge.CLIENT],
+            "key": [*keys, *OWN_CALLS],
         }
         for dimension, names in known.items():
             # The log outlives the names in the configuration, so any name in the address is taken.
@@ -56,7 +57,7 @@ class ActivityFilters(Filters):
         label="Search",
         required=False,
         max_length=200,
-        widget=forms.SearchInput({"placeholder": "Prompt text or request id"}),
+        widget=forms.SearchInput({"placeholder": "Prompt or request id"}),
     )
     tier = forms.TypedChoiceField(
         choices=[("", "Any"), *((tier, tier) for tier in range(1, HIGHEST_TIER + 1))],
@@ -76,6 +77,10 @@ class ActivityFilters(Filters):
     conversation = forms.CharField(required=False, widget=forms.HiddenInput)
 
     field_order = ["q"]
+    folded = ("tier", "reason", "outcome", "flag", "since", "until")
+
+    def is_unfolded(self) -> bool:
+        return any(self.data.get(name) for name in self.folded)
 
 
 class UsageFilters(Filters):

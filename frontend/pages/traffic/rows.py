@@ -4,12 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from feedback import queries
+from feedback import judge, queries
 from feedback.models import Kind
 from feedback.queries import Reviewed
+from graders import aligning, grouping, production
 from routing import explaining, searching
 from routing.models import Activity
 from tuning.marks import learned_notes
+
+OWN_CALLS = {
+    judge.CLIENT: "Judging an answer",
+    production.CLIENT: "Grading a conversation",
+    aligning.CLIENT: "Aligning a grader",
+    grouping.CLIENT: "Grouping failures",
+}
 
 
 class Badge(NamedTuple):
@@ -26,6 +34,8 @@ class Row:
     reason: str
     why: str
     badges: list[Badge]
+    # Empty for a client's request.
+    purpose: str
 
 
 def rows(entries: Sequence[Activity]) -> list[Row]:
@@ -36,11 +46,18 @@ def rows(entries: Sequence[Activity]) -> list[Row]:
             said,
             searching.short_preview(said.entry),
             explaining.short_reason(said.entry),
-            explaining.decision(said.entry),
+            _why(said.entry),
             [*_routing_badges(said.entry, learned.get(said.entry.id)), *_feedback_badges(said)],
+            OWN_CALLS.get(said.entry.client, ""),
         )
         for said in queries.reviewed(entries)
     ]
+
+
+def _why(entry: Activity) -> str:
+    if purpose := OWN_CALLS.get(entry.client):
+        return f"{purpose} is Turnout's own work, and goes to the model that was chosen for it."
+    return explaining.decision(entry)
 
 
 def _routing_badges(entry: Activity, learned: str | None) -> Iterator[Badge]:

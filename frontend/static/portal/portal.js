@@ -12,6 +12,14 @@ export function on(type, selector, handle) {
   });
 }
 
+// Safari lets the keyboard scroll only what can take the focus.
+const overflowing = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (!target.isConnected) overflowing.unobserve(target);
+    if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) target.tabIndex = 0;
+  }
+});
+
 /** Brings inserted markup to life. htmx swaps call it by themselves. */
 export function enhance(scope) {
   for (const time of scope.querySelectorAll("time[datetime]")) {
@@ -25,6 +33,7 @@ export function enhance(scope) {
     delete dialog.dataset.show;
     dialog.showModal();
   }
+  for (const area of scope.querySelectorAll(".scroll, pre")) overflowing.observe(area);
   if (document.querySelector("[data-chart]")) import("./charts.js").then((charts) => charts.drawNew());
 }
 
