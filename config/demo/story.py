@@ -5,7 +5,7 @@ import socket
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from accounts import links, members, tokens
@@ -13,14 +13,14 @@ from accounts.audit import Actor
 from accounts.models import Role
 from config import web
 from config.demo import backdating, provider, traffic
-from config.demo.helpdesk import FAULTS, GUESS, REFUND
+from config.demo.helpdesk import BRUSH_OFF, FAULTS, GUESS, REFUND
 from core.errors import Refused
 from feedback import reliability
 
 OWNER, REVIEWERS = "owner@example.com", ("reviewer-a@example.com", "reviewer-b@example.com")
 _AGENT = "/api/agents/helpdesk"
 _ROUTE = "customer-support"
-_PROMPTS, _TODAY, _TICKETS, _REVIEWED = range(900), range(900, 930), range(1000, 1260), 230
+_REVIEWED = range(1000, 1230)
 
 
 def tell(listener: socket.socket) -> None:
@@ -37,7 +37,7 @@ def tell(listener: socket.socket) -> None:
             ("Reviewing, grouping failures, aligning and publishing graders", story.build_graders),
             ("Evaluating and tuning the router", story.tune),
             ("Running two rollouts", story.roll_out),
-            ("Sending today's prompts", story.send_todays_prompts),
+            ("Sending today's prompts", partial(story.send_prompts, 12)),
         ):
             print(f"{doing}...", flush=True)
             step()
@@ -61,9 +61,8 @@ class Story:
             traffic.Client(api.address, api("POST", "/api/keys", {"name": name})["secret"])
             for name in ("team-chat", "coding-agent", "nightly-report", "helpdesk")
         )
-        self.ask = partial(traffic.ask, self.chat, self.coding)
         self.ticket = partial(traffic.ticket, self.helpdesk)
-        self.tickets_sent = 0
+        self.prompt_numbers, self.ticket_numbers = count(), count(_REVIEWED.stop)
 
     def send_traffic(self) -> None:
         current = self.api("GET", "/api/config")["config"]
@@ -84,16 +83,16 @@ class Story:
         outcomes = [{"key": "resolved", "good": True}, {"key": "escalated", "good": False}]
         self.api("POST", "/api/agents", {"name": "helpdesk", "outcomes": outcomes})
         self.api("POST", f"{_AGENT}/capture", {"key": "helpdesk", "idleSeconds": 2})
-        self.faults = traffic.together(self.ticket, _TICKETS)
-        traffic.together(self.ask, _PROMPTS[:400])
+        self.faults = traffic.together(self.ticket, _REVIEWED)
+        self.send_prompts(400)
         reliability.review()
-        traffic.together(self.ask, _PROMPTS[400:])
-        self._store_conversations(len(_TICKETS))
+        self.send_prompts(300)
+        _wait_for(lambda: not self.api("GET", f"{_AGENT}/capture")["waitingOutcomes"])
         backdating.spread_conversations(days=7)
 
     def build_graders(self) -> None:
         first, second = REVIEWERS
-        seen = list(zip(_TICKETS, self.faults[:_REVIEWED], strict=False))
+        seen = list(zip(_REVIEWED, self.faults, strict=True))
         # The second reviewer reads every fourth, and minds an invented date less.
         opinions = [(first, *one) for one in seen] + [
             (second, number, None if fault is GUESS and number % 8 else fault) for number, fault in seen[::4]
@@ -128,6 +127,7 @@ class Story:
         ]
         self._configure("Set budgets, and start learning", Budgets=budgets, Tuning={})
         self._job("/api/tuning/run?background=true")
+        self.send_prompts(15)
         self.api("POST", "/api/evaluate?calibrate=true&background=true")
         self.api("POST", "/api/evaluate/learn?background=true")
         self.api("GET", "/api/routes/health?background=true")
@@ -135,39 +135,31 @@ class Story:
 
     def roll_out(self) -> None:
         """The cheapest model promises refunds, and fails. The next passes, and is the visitor's to promote."""
-        for tier, batch in ((1, 60), (2, 260)):
+        self.api("PUT", f"{_AGENT}/teaching", {"categories": [BRUSH_OFF.key]})
+        for tier in (1, 2):
             current = self.api("GET", "/api/config")
             for route in current["config"]["Routes"]:
                 route["Tier"] = tier if route["Name"] == _ROUTE else route["Tier"]
             self.api("PUT", "/api/config/draft", {"config": current["config"]})
             staged = self.api("POST", "/api/config/draft/stage", {"note": f"The helpdesk on tier {tier}"})
-            terms = {
-                "control": current["version"],
-                "candidate": staged["version"],
-                "share": 0.5,
-                "margin": 0.1,
-            }
-            self._run_rollout(self.api("POST", f"{_AGENT}/rollouts", terms)["id"], batch)
+            arms = {"control": current["version"], "candidate": staged["version"], "share": 0.5}
+            terms = arms | {"margin": 0.1, "outcomes": [{"key": "resolved", "margin": 0.15}]}
+            self._run_rollout(self.api("POST", f"{_AGENT}/rollouts", terms)["id"])
 
-    def send_todays_prompts(self) -> None:
-        traffic.together(self.ask, _TODAY)
+    def send_prompts(self, many: int) -> None:
+        traffic.together(partial(traffic.ask, self.chat, self.coding), islice(self.prompt_numbers, many))
 
     def keep_busy(self) -> None:
-        for number in count(10_000):
+        while True:
             time.sleep(5)
-            self.ask(number)
-            self.ticket(number)
+            self.ticket(next(self.ticket_numbers))
+            self.send_prompts(1)
 
-    def _run_rollout(self, number: int, batch: int) -> None:
+    def _run_rollout(self, number: int) -> None:
+        """In waves, so that its page shows the intervals narrowing."""
         while self.api("GET", f"{_AGENT}/rollouts/{number}")["state"] == "running":
-            start = _TICKETS.start + self.tickets_sent
-            traffic.together(self.ticket, range(start, start + batch))
-            self._store_conversations(batch)
-            batch = 30
-
-    def _store_conversations(self, new: int) -> None:
-        self.tickets_sent += new
-        _wait_for(lambda: not self.api("GET", f"{_AGENT}/capture")["waitingOutcomes"])
+            traffic.together(self.ticket, islice(self.ticket_numbers, 16))
+            time.sleep(0.6)
 
     def _configure(self, note: str, **sections: Any) -> None:
         current = self.api("GET", "/api/config")

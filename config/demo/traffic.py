@@ -1,7 +1,7 @@
 """The demo's clients: they call the running installation over HTTP, as real ones would."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Client:
         return self.send(method, path, body, {})[0]
 
 
-def together(send: Callable[[int], Any], numbers: range) -> list[Any]:
+def together(send: Callable[[int], Any], numbers: Iterable[int]) -> list[Any]:
     with ThreadPoolExecutor(4) as pool:
         return list(pool.map(send, numbers))
 

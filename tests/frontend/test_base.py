@@ -128,6 +128,7 @@ def test_a_jobs_progress_is_followed_to_its_end(browse, owner):
 def test_the_api_reference_can_call_the_api(browse, reader):
     page = browse(reader)
     page.goto("/api/docs")
+    page.locator('.opblock-tag[data-tag="me"]').click()
     page.locator('.opblock-summary-path[data-path="/api/me"]').click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()

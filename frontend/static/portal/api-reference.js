@@ -9,6 +9,8 @@ window.SwaggerUIBundle({
   domNode: reference,
   url: reference.dataset.schema,
   defaultModelsExpandDepth: -1,
+  // Unfolded, a list this long is drawn only as it scrolls into view.
+  docExpansion: "none",
   validatorUrl: null,
   requestInterceptor(request) {
     request.headers["X-CSRFToken"] = reference.dataset.csrf;
