@@ -37,7 +37,7 @@ def tell(listener: socket.socket) -> None:
             ("Reviewing, grouping failures, aligning and publishing graders", story.build_graders),
             ("Evaluating and tuning the router", story.tune),
             ("Running two rollouts", story.roll_out),
-            ("Sending today's prompts", partial(story.send_prompts, 12)),
+            ("Sending today's prompts", partial(story.send_prompts, 6)),
         ):
             print(f"{doing}...", flush=True)
             step()
@@ -120,18 +120,19 @@ class Story:
         backdating.spread_requests(("team-chat", "coding-agent"), days=29)
         self.api("POST", "/api/evaluation/set", traffic.CASES[::2] + traffic.MISSES)
         traffic.together(partial(traffic.ask, self.reports, self.reports), range(8))
-        spent = self.api("GET", "/api/usage?key=nightly-report")["cost"]
+        usage = self.api("GET", "/api/usage?key=nightly-report")
+        nearly_used = int(round((usage["inputTokens"] + usage["outputTokens"]) / 0.87, -4))
         budgets = [
-            {"Scope": "Key", "Name": "nightly-report", "Money": round(spent / 0.87, 3)},
-            {"Scope": "Connector", "Name": "stub", "Money": 2000},
+            {"Scope": "Key", "Name": "nightly-report", "Tokens": nearly_used},
+            {"Scope": "Connector", "Name": "stub", "Money": 500},
         ]
-        self._configure("Set budgets, and start learning", Budgets=budgets, Tuning={})
+        self._configure("Set budgets, and start learning", Budgets=budgets, Tuning={"ModelTrialRate": 0.3})
         self._job("/api/tuning/run?background=true")
-        self.send_prompts(15)
         self.api("POST", "/api/evaluate?calibrate=true&background=true")
         self.api("POST", "/api/evaluate/learn?background=true")
         self.api("GET", "/api/routes/health?background=true")
         self.api("POST", "/api/evaluate/compare?background=true", {"embeddings": {"Provider": "Hashing"}})
+        self.send_prompts(25)
 
     def roll_out(self) -> None:
         """The cheapest model promises refunds, and fails. The next passes, and is the visitor's to promote."""

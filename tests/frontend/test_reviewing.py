@@ -19,7 +19,9 @@ def test_a_reviewer_works_through_the_queue_from_the_keyboard(browse, reviewer, 
     for name in "ab":
         add_conversation(agent, name, WITH_TOOL)
     page = browse(reviewer)
-    page.goto("/agents/helpdesk/review")
+    page.goto("/")
+    with page.expect_navigation():
+        page.get_by_role("link", name="Start reviewing").click()
     expect(page.get_by_text(MARKUP)).to_be_visible()
     result = page.locator("pre", has_text="held at customs")
     expect(result).to_be_hidden()

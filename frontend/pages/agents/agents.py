@@ -1,16 +1,18 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Count
-from django.http import HttpResponse
+from django.db.models import Count, Exists, OuterRef
+from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
-from accounts.access import Rule
-from frontend.navigation import NavEntry
+from accounts.access import Rule, allows
+from frontend.navigation import NavEntry, OverviewCard
 from frontend.pages.agents.base import AgentView, Tab, agent_path
 from frontend.views import Action, FormPage, Page
 from graders import agents, deletion
 from graders.models import Agent, Consensus, Conversation
+
+QUEUES_SHOWN = 10
 
 
 class WordsField(forms.CharField):
@@ -131,6 +133,15 @@ class DeleteAgent(AgentView, Action):
         return self.redirect("agents", message=f"{self.agent.name} is being deleted.")
 
 
+def _to_review(request: HttpRequest) -> dict[str, Any] | None:
+    """For those whose one task here is to review."""
+    if allows(Rule.MANAGE, request.user):
+        return None
+    unreviewed = Conversation.objects.filter(agent=OuterRef("pk"), consensus=Consensus.UNREVIEWED)
+    waiting = list(Agent.objects.filter(Exists(unreviewed)).order_by("name")[:QUEUES_SHOWN])
+    return {"agents": waiting} if waiting else None
+
+
 urlpatterns = [
     path("agents", Agents.as_view(), name="agents"),
     path("agents/-/new", NewAgent.as_view(), name="agent-new"),
@@ -138,4 +149,5 @@ urlpatterns = [
     agent_path("delete", DeleteAgent, "agent-delete"),
 ]
 navigation = [NavEntry("Agents", "agents", section="Quality", order=10, icon="chat")]
+overview_cards = [OverviewCard(1, "agents/to_review.html", _to_review, rule=Rule.REVIEW)]
 tabs = [Tab("Settings", "agent-settings", 90)]

@@ -52,4 +52,4 @@ class Import(AgentView, FormPage):
 
 
 urlpatterns = [agent_path("import", Import, "agent-import")]
-tabs = [Tab("Import and export", "agent-import", 80)]
+tabs = [Tab("Import", "agent-import", 80)]

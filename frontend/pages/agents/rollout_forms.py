@@ -53,10 +53,10 @@ class RolloutForm(forms.Form):
             for one in versions.history()[:_VERSIONS_OFFERED]
         ]
         listed = [(number, label.removesuffix(": ")) for number, label in listed]
-        others = [(DRAFT, "The draft")] * drafts.exists() + [one for one in listed if one[0] != current]
+        first = (DRAFT, "The draft") if drafts.exists() else ("", "Choose a version")
         self.fields["control"] = forms.TypedChoiceField(choices=listed, coerce=int, initial=current)
         self.fields["candidate"] = forms.TypedChoiceField(
-            choices=[*others, *(one for one in listed if one[0] == current)],
+            choices=[first, *listed],
             coerce=lambda chosen: chosen if chosen == DRAFT else int(chosen),
             help_text="A draft becomes a version that is not put in force.",
         )

@@ -115,3 +115,5 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
 });
 document.addEventListener("htmx:afterSettle", () => enhance(document));
 enhance(document);
+// A refused form's first problem may be below the fold.
+document.querySelector('[aria-invalid="true"]')?.focus();
