@@ -255,3 +255,4 @@ def _record(actor: Actor, action: str, rollout: Rollout, **detail: Any) -> None:
 def look_at_all() -> None:
     for rollout in Rollout.objects.filter(state=Rollout.State.RUNNING).select_related("agent"):
         watching.look(rollout, verdicts.stoppage(rollout.agent, graders_of(rollout)))
+    watching.count_stragglers()

@@ -143,6 +143,13 @@ def check(terms: Terms, evidence: Evidence, *, with_figures: bool = True) -> Gat
     # A verdict that can never come is taken to be whichever is worse for the candidate.
     tried = Arm(candidate.failed + candidate.no_verdict, candidate.settled)
     quality = no_worse(tried, Arm(control.failed, control.settled), terms.margin, terms.shrinkage)
+    if quality.state is Finding.FAILED and (candidate.waiting or control.waiting):
+        # A code rule's fails come sooner than a model's passes, so it must be worse even if all the rest pass.
+        hopeful = Arm(tried.failed, candidate.arrived), Arm(control.failed, control.arrived)
+        if no_worse(*hopeful, terms.margin, terms.shrinkage).state is not Finding.FAILED:
+            quality = replace(
+                quality, state=Finding.UNDECIDED, why="It looks worse, but verdicts are still to come."
+            )
     outcomes = {
         key: no_worse(
             Arm(*candidate.outcomes.get(key, (0, 0))), Arm(*control.outcomes.get(key, (0, 0))), margin

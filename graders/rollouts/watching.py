@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -124,6 +125,15 @@ def look(rollout: Rollout, stoppage: str) -> None:
             set_pause(rollout, stoppage)
             judge(rollout, evidence)
             publish()
+
+
+def count_stragglers() -> None:
+    """The critical gate fails ahead of other verdicts, and the counts that it leaves would lean to fails."""
+    for rollout in open_rollouts().filter(failed_gate="critical"):
+        arms = rollout.evidence.control, rollout.evidence.candidate
+        if any(arm.waiting for arm in arms):
+            now, unchanged = timezone.now(), Q(pk=rollout.pk, looked_at=rollout.looked_at)
+            Rollout.objects.filter(unchanged).update(counts=asdict(gather(rollout, now)), looked_at=now)
 
 
 def set_pause(rollout: Rollout, stoppage: str) -> None:

@@ -72,6 +72,7 @@ class OneRollout(RolloutView, Page):
                 (name, gate, rollout_charts.narrowing(rollout.started_at, moments, name))
                 for name, gate in report.gates.by_name().items()
             ],
+            "can_resume": watching.open_rollouts().filter(pk=rollout.pk, failed_gate="critical").exists(),
             "holds_traffic": watching.serving().filter(pk=rollout.pk).exists(),
             "address": self.request.build_absolute_uri(f"/api{self.request.path}/assign"),
         }

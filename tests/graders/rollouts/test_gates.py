@@ -17,6 +17,11 @@ def test_a_raw_difference_within_the_margin_fails_once_corrected():
     assert found.state is Finding.FAILED and found.value == pytest.approx(0.045 / 0.7)
 
 
+def test_fails_that_overtake_the_passes_do_not_fail_it():
+    early = Evidence(Counts(100, 100, waiting=4800), Counts(100, 250, waiting=4650))
+    assert gates.check(TERMS, early).quality.state is Finding.UNDECIDED
+
+
 @given(arms, arms)
 def test_a_missing_verdict_never_helps_the_candidate(control, candidate):
     def worse_by(**changes):

@@ -11,7 +11,7 @@ from graders.conversations import IncomingOutcomes, store_outcomes
 from graders.models import Rollout
 from graders.rollouts import actions
 from tests.support.agents import add_conversation, add_review, exchange
-from tests.support.graders import INSULT, POLITE, add_answers, published_grader, scripted_grader
+from tests.support.graders import INSULT, NO_INSULT, POLITE, add_answers, published_grader, scripted_grader
 from tests.support.installation import TESTER, run_jobs
 from tests.support.rollouts import critical_grader, grade_and_look
 
@@ -109,6 +109,16 @@ def test_one_critical_fail_ends_it_at_once_until_an_admin_reviews_it_as_a_pass(a
     longer = exchange(f"Where is parcel {candidate[0]}?", INSULT) + exchange("Pardon?", INSULT)
     add_conversation(agent, candidate[0], longer)
     assert grade_and_look(rollout) == "failed" and Notice.objects.filter(kind="gateFailed").count() == 2
+
+
+def test_counts_catch_up_with_the_verdicts_that_a_critical_fail_overtook(cloud, agent):
+    cloud.respond = scripted_grader
+    critical_grader(agent, model="t1", rules=[NO_INSULT])
+    rollout = start(agent)
+    _, candidate = assigned(rollout, 10)
+    add_answers(agent, dict.fromkeys(candidate, POLITE) | {candidate[0]: INSULT})
+    assert grade_and_look(rollout) == "failed"
+    assert (rollout.evidence.candidate.failed, rollout.evidence.candidate.passed) == (1, len(candidate) - 1)
 
 
 def test_a_late_critical_fail_takes_back_a_pass(agent, admin_api):
