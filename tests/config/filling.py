@@ -62,7 +62,7 @@ def fill():
         try:
             _route(installation)
             agent = _grade(installation, api)
-            _evaluate(api, provider)
+            _administer(api, provider)
             _leave_work_waiting(installation, agent)
         finally:
             installation.stop()
@@ -126,7 +126,8 @@ def _grade(installation, api):
     return agent
 
 
-def _evaluate(api, provider):
+def _administer(api, provider):
+    _call(api, "put", "config/models/own", entry={"Name": "renamed"})
     _call(api, "post", "evaluation/cases", prompt=OFF_TOPIC, tier=3)
     _call(api, "delete", "evaluation/samples")
     _call(api, "post", "evaluate")
