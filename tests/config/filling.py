@@ -127,7 +127,7 @@ def _grade(installation, api):
 
 
 def _administer(api, provider):
-    _call(api, "put", "config/models/own", entry={"Name": "renamed"})
+    _call(api, "put", "config/models/own", entry=model("own", 1, Name="renamed", IsLocal=True))
     _call(api, "post", "evaluation/cases", prompt=OFF_TOPIC, tier=3)
     _call(api, "delete", "evaluation/samples")
     _call(api, "post", "evaluate")
