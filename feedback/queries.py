@@ -17,6 +17,8 @@ from routing.usage import Selection, Usage, public_name
 
 # Choosing another model says what the person wanted, not that this one failed.
 FAILURES = [kind for kind in Kind if kind is not Kind.OVERRIDDEN]
+# The answered turns that the router decided, without the tool-result turns that followed them.
+DECIDED = Q(by_router=True, task="", outcome=Activity.Outcome.ANSWERED)
 
 
 @dataclass(frozen=True)
@@ -104,10 +106,7 @@ class Tally:
 
 
 def decisions(since: datetime, until: datetime | None = None) -> QuerySet[Activity]:
-    """The answered turns that the router decided, without the tool-result turns that followed them."""
-    entries = Activity.objects.filter(
-        id__gte=first_id_at(since), by_router=True, task="", outcome=Activity.Outcome.ANSWERED
-    )
+    entries = Activity.objects.filter(DECIDED, id__gte=first_id_at(since))
     return entries.filter(id__lt=first_id_at(until)) if until else entries
 
 
@@ -123,7 +122,7 @@ def tallies(
     found: dict[tuple, Tally] = defaultdict(Tally)
     for *group, turns in entries.order_by().values_list(*columns, "by_router").annotate(Count("pk")):
         found[tuple(group[:-1])].turns = turns
-    items = Feedback.objects.filter(Exists(entries.filter(pk=OuterRef("decision"))), kind__in=list(kinds))
+    items = Feedback.objects.filter(decision__in=entries.values("pk"), kind__in=list(kinds))
     rows = items.values_list("decision_id", "kind", "weight", *(f"decision__{column}" for column in columns))
     _count(found, ((decision, kind, weight, tuple(group)) for decision, kind, weight, *group in rows))
     return dict(found)

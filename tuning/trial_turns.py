@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum, TextField
+from django.db.models.functions import Cast
 
 from evaluation.sequential import Arm
 from feedback import queries
@@ -41,13 +42,20 @@ class Counts:
     figures: Figures
 
 
-def _plain_matches(route: str, since: datetime, until: datetime | None = None) -> QuerySet[Activity]:
-    return queries.decisions(since, until).filter(route=route, reason=Reason.SEMANTIC_MATCH)
+def _plain_matches(
+    route: str, first: str, after: str | None = None, model: str | None = None
+) -> QuerySet[Activity]:
+    """From the id `first` on. The casts keep SQLite on the route's index: the other two would read every route."""
+    entries = Activity.objects.alias(why=Cast("reason", TextField()), served_by=Cast("model", TextField()))
+    optional = {name: value for name, value in (("id__lt", after), ("served_by", model)) if value}
+    return entries.filter(queries.DECIDED, route=route, why=Reason.SEMANTIC_MATCH, id__gte=first, **optional)
 
 
 def _newest(entries: QuerySet[Activity]) -> QuerySet[Activity]:
-    ids = entries.order_by("-id").values_list("id", flat=True)
-    return entries.filter(id__gte=ids[RECENT_TURNS - 1 : RECENT_TURNS].first() or "")
+    """Finds them once, and not again for each query."""
+    return Activity.objects.filter(
+        id__in=list(entries.order_by("-id").values_list("id", flat=True)[:RECENT_TURNS])
+    )
 
 
 def _tally(entries: QuerySet[Activity]) -> Tally:
@@ -63,7 +71,7 @@ def service(
     route: str, preferred: str | None, since: datetime, changed_at: datetime | None, minimum: int
 ) -> Service | None:
     """None unless the model that serves the route now has `minimum` plain matches on it."""
-    recent = _newest(_plain_matches(route, since))
+    recent = _newest(_plain_matches(route, first_id_at(since)))
     usual = recent.filter(trial=False)
     lately = usual.filter(id__gte=first_id_at(changed_at)) if changed_at else usual
     latest = list(lately.order_by("-id").values_list("model", "has_tools")[:_LATEST_TURNS])
@@ -83,9 +91,10 @@ def service(
     )
 
 
-def _tried(trial: Trial, until: datetime | None = None) -> QuerySet[Activity]:
+def _tried(trial: Trial, first: str = "", after: str | None = None) -> QuerySet[Activity]:
     change = trial.change
-    return _plain_matches(change.route, change.created_at, until).filter(trial=True, model=change.new)
+    first = max(first, first_id_at(change.created_at))
+    return _plain_matches(change.route, first, after, change.new).filter(trial=True)
 
 
 def turns_had(trial: Trial) -> int:
@@ -94,20 +103,25 @@ def turns_had(trial: Trial) -> int:
 
 def count(trial: Trial, candidate: Offer, config: Configuration, until: datetime) -> Counts:
     since = min(trial.change.created_at, until - timedelta(days=config.tuning.feedback_days))
-    tried = _tried(trial, until)
-    plain = _plain_matches(trial.change.route, since, until).filter(trial=False, model=trial.incumbent)
-    comparable = _could_serve(candidate, plain.filter(first_turn=True))
-    usual = _tally(_newest(comparable))
+    start, end = first_id_at(since), first_id_at(until)
+
+    def plain(first: str, after: str) -> QuerySet[Activity]:
+        return _plain_matches(trial.change.route, first, after, trial.incumbent).filter(trial=False)
+
+    def comparable(first: str, after: str) -> QuerySet[Activity]:
+        return _could_serve(candidate, plain(first, after).filter(first_turn=True))
+
+    usual = _tally(_newest(comparable(start, end)))
     if usual.turns < config.middleware.reliability.minimum_turns:
-        usual = _tally(_newest(plain))
+        usual = _tally(_newest(plain(start, end)))
 
     periods, alongside = [], Tally()
     for first, after, share in trial.periods:
-        within = {"id__gte": first, "id__lt": after or first_id_at(until)}
-        control = _tally(comparable.filter(**within))
-        periods.append(Period(share, _arm(_tally(tried.filter(**within))), _arm(control)))
+        within = max(first, start), min(after or end, end)
+        control = _tally(comparable(*within))
+        periods.append(Period(share, _arm(_tally(_tried(trial, *within))), _arm(control)))
         alongside += control
-    all_tried = _tally(tried)
+    all_tried = _tally(_tried(trial, after=end))
     return Counts(all_tried, usual, alongside, Figures(_arm(all_tried), _arm(usual), periods))
 
 

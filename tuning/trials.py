@@ -128,6 +128,7 @@ def judge(config: Configuration, until: datetime) -> list[Change]:
 def _judged(trial: Trial, config: Configuration, until: datetime) -> bool:
     change, settings = trial.change, config.tuning
     counts = _counted(trial, config, until)
+    _note(trial, counts, config)
     ruling = trial_rules.ruling(counts.figures, trial.stage == Stage.PROVING, settings)
     if ruling is Ruling.WAIT:
         return False
@@ -158,14 +159,16 @@ def _drop(change: Change) -> None:
 
 
 def _counted(trial: Trial, config: Configuration, until: datetime) -> Counts:
-    counts = trial_turns.count(trial, _offers(config)[trial.change.new], config, until)
+    return trial_turns.count(trial, _offers(config)[trial.change.new], config, until)
+
+
+def _note(trial: Trial, counts: Counts, config: Configuration) -> None:
     found = compare(
         *trial_rules.matched(counts.figures.periods, config.tuning), config.tuning.model_trial_margin
     )
     trial.turns, trial.with_feedback = counts.tried.turns, counts.tried.with_feedback
     trial.difference, trial.low, trial.high = found.difference, found.low, found.high
     trial.save()
-    return counts
 
 
 def _evidence(trial: Trial, counts: Counts, ruling: Ruling, config: Configuration) -> str:
@@ -196,16 +199,21 @@ def _evidence(trial: Trial, counts: Counts, ruling: Ruling, config: Configuratio
 
 def watch() -> None:
     """Between runs: keeps the figures fresh, and drops a model as soon as it is shown to be worse."""
-    with transaction.atomic():
-        config = versions.lock().config
-        for trial in unfinished().exclude(stage=Stage.PASSED) if may_run(config) else ():
-            if still_stands(trial, config):
-                _watch(trial, config)
-        steer()
+    config, running = versions.current().config, unfinished().exclude(stage=Stage.PASSED)
+    for trial in list(running) if may_run(config) else ():
+        if still_stands(trial, config):
+            # Counting holds no lock, so it is thrown away if the trial or the configuration has moved on.
+            counts = _counted(trial, config, timezone.now())
+            with transaction.atomic():
+                is_current = versions.lock().config == config and may_run(config)
+                fresh = running.filter(pk=trial.pk, stage=trial.stage).first()
+                if is_current and fresh and fresh.periods == trial.periods:
+                    _watch(fresh, counts, config)
+    steer()
 
 
-def _watch(trial: Trial, config: Configuration) -> None:
-    counts = _counted(trial, config, timezone.now())
+def _watch(trial: Trial, counts: Counts, config: Configuration) -> None:
+    _note(trial, counts, config)
     if trial.stage != Stage.PROVING:
         return
     is_worse = (trial.low or 0) > config.tuning.model_trial_margin
