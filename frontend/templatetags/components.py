@@ -2,6 +2,7 @@
 
 import html
 import json
+from itertools import groupby
 from typing import Any
 
 from django import template
@@ -92,7 +93,8 @@ def snippet(content: str) -> str:
 @register.inclusion_tag("components/diff.html")
 def diff(unified: str) -> dict[str, Any]:
     kinds = {"+": "added", "-": "removed", "@": "hunk"}
-    return {"lines": [(kinds.get(line[:1], ""), line) for line in unified.splitlines()]}
+    runs = groupby(unified.splitlines(), lambda line: kinds.get(line[:1], ""))
+    return {"runs": [(kind, "\n".join(lines)) for kind, lines in runs]}
 
 
 @register.inclusion_tag("components/pager.html", takes_context=True)
