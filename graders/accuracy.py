@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from django.db.models import Q
+from django.utils import timezone
+
 from graders import labels, rulings
 from graders.criteria import OVERALL
 from graders.labels import LABELS_TO_PUBLISH, Reviewed
@@ -39,7 +42,8 @@ def of_each(agent: Agent, graders: Sequence[PublishedGrader]) -> dict[int, Accur
     """By the grader's id: the counts accepted at publishing, until enough reviews have been made since its draft."""
     criteria = agent.current_criteria()
     definitions = {one.key: one.definition for one in criteria.categories.all()} if criteria else {}
-    reviewed = labels.reviewed(agent, criteria, held_out=True)
+    drafted_at = min((grader.draft.created_at for grader in graders), default=None)
+    reviewed = labels.reviewed(agent, criteria, held_out=True, since=drafted_at)
     states = _states(agent, graders, reviewed)
     found = {}
     for grader in graders:
@@ -73,13 +77,17 @@ def _states(
     """Each grader's verdicts on the reviewed turns, from alignment runs and from production."""
     turns = {one.conversation_id: one.turns for one in reviewed}
     states: dict[int, dict[int, str]] = {grader.pk: {} for grader in graders}
-    aligned = agent.alignment_results.filter(sha256__in=[one.sha256 for one in graders], state__in=RULED)
+    earliest = min((one.reviewed_at for one in reviewed), default=timezone.now())
+    reviews = agent.reviews.filter(conversation__held_out=True, created_at__gte=earliest)
+    wanted = Q(conversation__in=reviews.values("conversation"))
+    drafted = [(grader.pk, grader.sha256) for grader in graders]
+    aligned = agent.alignment_results.filter(wanted, sha256__in=dict(drafted).values(), state__in=RULED)
     for sha256, pk, seen, state in aligned.values_list("sha256", "conversation", "turns", "state"):
-        for grader in graders:
-            if grader.sha256 == sha256 and turns.get(pk) == seen:
-                states[grader.pk][pk] = state
+        for grader_id, own in drafted:
+            if own == sha256 and turns.get(pk) == seen:
+                states[grader_id][pk] = state
     # Filtered here by grader and state, so that the database starts from the few reviewed conversations.
-    produced = Verdict.objects.filter(conversation__in=agent.reviews.values("conversation"))
+    produced = Verdict.objects.filter(wanted)
     rows = produced.values_list("grader", "conversation", "turns", "state", "in_sample")
     for grader_id, pk, seen, state, in_sample in rows:
         if grader_id in states and state in RULED and in_sample and turns.get(pk) == seen:

@@ -67,8 +67,10 @@ def label(key: str, consensus: str, keys: Collection[str] | None) -> str:
     return FAIL if key in keys else PASS
 
 
-def reviewed(agent: Agent, version: CriteriaVersion | None, *, held_out: bool) -> list[Reviewed]:
-    """Every reviewed conversation of one split, oldest first, in two queries."""
+def reviewed(
+    agent: Agent, version: CriteriaVersion | None, *, held_out: bool, since: datetime | None = None
+) -> list[Reviewed]:
+    """The reviewed conversations of one split, oldest first, in two queries. `since` bounds `reviewed_at`."""
     mapped = _mapped(version, held_out)
     rows = (
         agent.reviews.filter(conversation__held_out=held_out, turns=F("conversation__reviewed_turns"))
@@ -76,6 +78,8 @@ def reviewed(agent: Agent, version: CriteriaVersion | None, *, held_out: bool) -
         .annotate(first=Min("created_at"))
         .order_by("conversation_id")
     )
+    if since:
+        rows = rows.filter(first__gt=since)
     return [Reviewed(pk, turns, held_out, said, mapped.get(pk), first) for pk, turns, said, first in rows]
 
 

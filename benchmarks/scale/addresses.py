@@ -14,7 +14,7 @@ from graders.models import Review, Rollout
 from routing.configuration import versions
 from routing.models import Activity
 
-# These ask a provider, or are part of signing in. The jobs and commands time the exports.
+# These ask a provider, or are part of signing in. The commands time an agent's exports.
 _LEFT_OUT = re.compile(r"/(sso|welcome/|models/setup/|api/connectors/.*/models)|/export/")
 
 _SEARCHES = """

@@ -101,6 +101,7 @@ def _entry(texts: Texts, moment: float) -> dict[str, Any]:
         "similarity": score,
         "by_router": True,
         "conversation": f"{draw.getrandbits(48):012x}",
+        "first_turn": draw.random() < 0.4,
         "model": model,
         "connector": "synthetic",
         "model_tier": tier,

@@ -14,6 +14,7 @@ from graders import aligning, drafts, grades, publishing, transcripts
 from graders.agents import create_agent
 from graders.criteria import approve_criteria
 from graders.models import Agent, Arm, Assignment, Conversation, Outcome, State, Transcript, Verdict
+from graders.models.conversations import SHUFFLE_RANGE
 from graders.reviews import IncomingReview, store_reviews
 from graders.rollouts import actions as rollouts
 from protocols.transcripts import read_transcript
@@ -47,6 +48,8 @@ def fill(size: float) -> None:
     jobs.execute(aligning.start_alignment(_ACTOR, agent).pk)
     for key in _KEYS:
         publishing.publish(_ACTOR, agent, key)
+    # Half of the reviews count as written since the drafts, so that they measure the graders anew.
+    agent.reviews.filter(conversation__shuffle__lt=SHUFFLE_RANGE // 2).update(created_at=timezone.now())
     _add_verdicts(agent, conversations)
     _add_rollout(agent, conversations, draw)
 
