@@ -86,7 +86,7 @@ class RoutingEvaluator:
         measured = measure(
             self.classifier, [case.prompt for case in kept], None, progress, keep_vectors=False
         )
-        utterances = {_plain(text) for text in self.classifier.examples.texts}
+        utterances = {_plain(text) for text in self.classifier.utterances}
         copied = [_plain(self.classifier.embedded_text(case.prompt)) in utterances for case in kept]
         return PreparedEvaluation(kept, measured, np.array(copied, dtype=np.bool_), len(given) - len(kept))
 

@@ -96,9 +96,7 @@ class ThresholdTuner:
                 take(step)
         tuner = tuner._for_utterances()
         room = self.config.tuning.max_utterances_per_route
-        tries = max(
-            1, _MOST_TEXTS_TRIED // max(1, len(self._classifier.examples.texts) + len(tuner._prompts))
-        )
+        tries = max(1, _MOST_TEXTS_TRIED // max(1, len(self._classifier.utterances) + len(tuner._prompts)))
         routes = [route.name for route in self.config.routes]
         if tries < len(routes) * room * _TRIES_AN_UTTERANCE:
             # Not every route may get its turn, so it is not always the same ones that go first.

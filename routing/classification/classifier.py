@@ -14,11 +14,13 @@ from routing.classification.text import embedded_text, passages
 from routing.classification.thresholds import default_threshold, scale_of
 from routing.configuration.document import Configuration
 from routing.embeddings import Embed, Embedder, Vectors
+from routing.embeddings.embedder import mapped_matrix
 
 logger = logging.getLogger(__name__)
 
 # Rounded so that an utterance scores exactly 1, and the score shown is the score that decided.
 SCORE_DECIMALS = 4
+_BATCH = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +53,14 @@ class Classifier:
         self._known = dict(known or {})
         self._local_only = np.flatnonzero([route.local_only for route in config.routes])
         self.rules = Rules.of(config, default_threshold(config, self._embed_once))
-        self.examples = self._examples()
+        listed = (*(route.utterances for route in config.routes), config.unrouted_utterances)
+        groups = [list(map(self.embedded_text, utterances)) for utterances in listed]
+        # As they are embedded.
+        self.utterances = [text for group in groups for text in group]
         self._scorer: Scorer = (
-            Learned(self._examples(with_names=True), scale_of(config.embeddings, self._embed_once).origin)
-            if config.scorer == "Learned" and self.examples.texts
-            else MaxSimilarity(self.examples)
+            Learned(self._examples(self._named(groups)), scale_of(config.embeddings, self._embed_once).origin)
+            if config.scorer == "Learned" and self.utterances
+            else MaxSimilarity(self._examples(groups))
         )
 
     def reconfigured(self, config: Configuration) -> "Classifier":
@@ -84,19 +89,22 @@ class Classifier:
         return embedded_text(prompt, self.config.embedded_tokens, self.config.embed_prose_only)
 
     def _embed_once(self, texts: Sequence[str]) -> Vectors:
-        found = _vectors_of(texts, self._bulk_embed, self._known)
-        vectors = np.array([found[text] for text in texts], dtype=np.float32)
-        # Views into the one matrix, so that the vectors are not held a second time.
-        self._known.update(zip(texts, vectors, strict=True))
+        """Fills one matrix a batch at a time, and remembers views into it, so that no vector is held twice."""
+        vectors = np.zeros(0, dtype=np.float32)
+        for start in range(0, len(texts), _BATCH):
+            found = _vectors_of(batch := texts[start : start + _BATCH], self._bulk_embed, self._known)
+            if not start:
+                vectors = mapped_matrix(len(texts), len(found[batch[0]]))
+            for row, text in enumerate(batch, start):
+                vectors[row], self._known[text] = found[text], vectors[row]
         return vectors
 
-    def _examples(self, with_names: bool = False) -> Examples:
+    def _named(self, groups: list[list[str]]) -> list[list[str]]:
         """A route's name, such as "lost-card", often says what it is for, so it can count as an example."""
-        groups = [list(map(self.embedded_text, route.utterances)) for route in self.config.routes]
-        for group, route in zip(groups, self.config.routes, strict=True):
-            if with_names and group:
-                group.append(re.sub(r"[-_./]", " ", route.name))
-        groups.append(list(map(self.embedded_text, self.config.unrouted_utterances)))
+        names = [re.sub(r"[-_./]", " ", route.name) for route in self.config.routes]
+        return [group and [*group, name] for group, name in zip(groups, names, strict=False)] + groups[-1:]
+
+    def _examples(self, groups: list[list[str]]) -> Examples:
         texts = [text for group in groups for text in group]
         labels = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         return Examples(texts, self._embed_once(texts), labels, len(groups))
@@ -117,7 +125,7 @@ class Classifier:
     ) -> Measurements:
         texts = (text for reading in readings if reading.text for text in (reading.text, *reading.passages))
         vectors = _vectors_of(texts, embed, known)
-        scores = np.full((len(readings), self.examples.label_count), -1.0)
+        scores = np.full((len(readings), len(self.config.routes) + 1), -1.0)
         sensitivity = np.full((len(readings), len(self.config.routes)), -np.inf)
         read = {row: reading.text for row, reading in enumerate(readings) if reading.text}
         scored = self._scorer.scores(list(read.values()), [vectors[text] for text in read.values()])

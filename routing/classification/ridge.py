@@ -1,12 +1,11 @@
 """Kernel ridge regression from an utterance's meaning and spelling to its route, in numpy alone."""
 
-import mmap
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from routing.embeddings.embedder import Vectors, unit_rows
+from routing.embeddings.embedder import Vectors, mapped_matrix, unit_rows
 from routing.embeddings.hashing import spelling_vector
 
 # Chosen on validation rows of CLINC150 and BANKING77; error rates are flat around these values.
@@ -32,7 +31,7 @@ class Ridge:
         self._cells: list[tuple[Rows, Vectors, Vectors]] = []
         targets = np.eye(label_count, dtype=np.float32)
         for own, rows in _cells(vectors):
-            spelling = _scratch(len(rows), 2**_WHOLE_BITS + 2**_OPENING_BITS)
+            spelling = mapped_matrix(len(rows), 2**_WHOLE_BITS + 2**_OPENING_BITS)
             for position, row in enumerate(rows):
                 spelling[position] = _spelling(texts[row])
             weights = _solve(_kernel(vectors[rows], spelling), targets[labels[rows]])
@@ -55,18 +54,13 @@ def _spelling(text: str) -> Vectors:
     return np.concatenate([whole * (1 - OPENING_SHARE) ** 0.5, opening * OPENING_SHARE**0.5])
 
 
-def _scratch(rows: int, columns: int) -> Vectors:
-    """A matrix whose memory goes back to the system afterwards. malloc would keep it, once per thread."""
-    return np.ndarray((rows, columns), dtype=np.float32, buffer=mmap.mmap(-1, 4 * rows * columns))
-
-
 def _closeness(cosines: Vectors) -> Vectors:
     """Zero for unrelated texts, so that a prompt unlike every example scores nothing."""
     return np.expm1(SHARPNESS * cosines) * float((1 - SPELLING_SHARE) / np.expm1(SHARPNESS))
 
 
 def _kernel(vectors: Vectors, spelling: Vectors) -> Vectors:
-    kernel = np.matmul(spelling, spelling.T, out=_scratch(len(spelling), len(spelling)))
+    kernel = np.matmul(spelling, spelling.T, out=mapped_matrix(len(spelling), len(spelling)))
     kernel *= SPELLING_SHARE
     for start in range(0, len(kernel), _BLOCK):
         kernel[start : start + _BLOCK] += _closeness(vectors[start : start + _BLOCK] @ vectors.T)
@@ -116,7 +110,7 @@ def _halved(vectors: Vectors, rows: Rows) -> Iterator[Rows]:
     if len(rows) <= LARGEST_CELL:
         yield rows
         return
-    centred = vectors[rows]
+    centred = vectors.take(rows, axis=0, out=mapped_matrix(len(rows), vectors.shape[1]), mode="clip")
     centred -= centred.mean(axis=0)
     direction = centred[0]
     for _ in range(10):

@@ -1,5 +1,6 @@
 """What every embedding provider offers."""
 
+import mmap
 import re
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -30,6 +31,11 @@ def unit_rows(rows: ArrayLike) -> Vectors:
     if not len(matrix):
         return np.zeros((0, 0), dtype=np.float32)
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), np.float32(1e-12))
+
+
+def mapped_matrix(rows: int, columns: int) -> Vectors:
+    """A matrix whose memory goes back to the system afterwards. malloc would keep it, once per thread."""
+    return np.ndarray((rows, columns), dtype=np.float32, buffer=mmap.mmap(-1, 4 * rows * columns))
 
 
 def encodable(text: str) -> str:

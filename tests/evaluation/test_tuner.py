@@ -98,6 +98,14 @@ def test_missed_prompts_become_utterances_two_a_route():
     assert [(type(step), step.route) for step in steps] == [(UtteranceStep, "a")] * 2
 
 
+def test_a_large_installation_gets_fewer_tries_and_its_routes_take_turns(monkeypatch):
+    monkeypatch.setattr("evaluation.tuner._MOST_TEXTS_TRIED", 50)
+    labels = own(alike("a10", 20, tier=1, route="a"), alike("b10", 20, tier=2, route="b", start=30))
+    labels += own(alike("a20", 1, tier=3, start=98), alike("b20", 1, tier=3, start=99))
+    tuner = ThresholdTuner(classifier(route("a", 1), route("b", 2)), labels)
+    assert {tuple(step.route for step in tuner.plan(seed=seed)) for seed in range(4)} == {("a",), ("b",)}
+
+
 @pytest.mark.parametrize("allowed", [False, True])
 def test_local_only_prompts_become_utterances_only_when_allowed(allowed):
     router = classifier(route("a", 1, LocalOnly=True), Tuning={"LocalOnlyUtterances": allowed})

@@ -58,7 +58,7 @@ def test_the_starting_routes_get_nine_in_ten_sample_prompts_right(starter):
     assert len(cases) >= 150
     assert (excess == 0).mean() >= 0.9
     assert (excess < 0).mean() <= 0.03
-    assert not {case["prompt"].lower() for case in cases} & {text.lower() for text in starter.examples.texts}
+    assert not {case["prompt"].lower() for case in cases} & {text.lower() for text in starter.utterances}
 
 
 def test_every_starting_utterance_matches_its_own_route(starter):
