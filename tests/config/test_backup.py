@@ -157,6 +157,8 @@ def test_a_backup_from_before_a_migration_is_restored_at_its_own_schema_and_then
     assert json.loads(fresh.python(READ))["secret"] == "made-up-provider-key"
 
 
+# The mark brings it into the run on PostgreSQL.
+@pytest.mark.django_db
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("*.jsonl.gz")), ids=lambda path: path.name)
 def test_every_stored_installation_opens_whole(fixture, host, request):
     is_team = connection.vendor == "postgresql"
