@@ -8,7 +8,7 @@ import orjson
 from django.db import connection, transaction
 
 from core import journal
-from core.rows import insert_statement
+from core.rows import insert_rows, insert_statement
 from routing.models import Activity, UsageTotal
 from routing.redaction import preview
 from routing.turns import Turn
@@ -132,8 +132,8 @@ def store(entries: list[dict[str, Any]]) -> None:
         row["created_at"], row["details"] = moment(row["created_at"]), orjson.dumps(row["details"]).decode()
     table, keys = UsageTotal._meta.db_table, ("span", "start", *_GROUPS)
     add_up = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in SUMS)
+    insert_rows(Activity, list(defaults), [tuple(row.values()) for row in rows])
     with connection.cursor() as cursor:
-        cursor.executemany(insert_statement(Activity, list(defaults)), [tuple(row.values()) for row in rows])
         # Sorted, so that processes lock the totals in one order.
         cursor.executemany(
             f"{insert_statement(UsageTotal, [*keys, *SUMS])} ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {add_up}",
