@@ -144,6 +144,22 @@ def test_ordinary_prompts_do_not_become_local_only(private):
     assert not any(private.classify(prompt).local_only for prompt in (FILLER, "hi", "regex for a time"))
 
 
+def test_a_local_only_route_goes_by_its_subject_and_not_by_one_utterances_wording(starter):
+    utterances = [
+        "review this contract clause for our client",
+        "summarise the witness statement for the lawsuit",
+        "draft a settlement offer to the other party's lawyer",
+        "is this covered by our non-disclosure agreement",
+        "prepare questions for the deposition",
+    ]
+    legal = {"Name": "legal", "Tier": 1, "LocalOnly": True, "Utterances": utterances}
+    classify = starter.reconfigured(starter.config.replace(routes=[*starter.config.routes, legal])).classify
+    assert classify("custody arrangement proposal for Mrs Adler's divorce").private_match[0] == "legal"
+    assert not classify(
+        "make sure this doesn't blow up when customer is null: return customer.Address.City;"
+    ).local_only
+
+
 def test_a_prompt_too_long_to_check_stays_local(build):
     assert build(Routes=[CLINIC], LocalOnlyPassages=5).classify(FILLER).local_only
     assert not build(Routes=[BILLING], LocalOnlyPassages=5).classify(FILLER).local_only
