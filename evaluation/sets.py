@@ -95,7 +95,7 @@ def hold(actor: Actor, cases: Sequence[Case]) -> StoredSet:
     statement = insert_statement(StoredCase, ["set_id", "labelled_at", *_COLUMNS])
     shared = held.pk, connection.ops.adapt_datetimefield_value(held.created_at)
     for start in range(0, len(cases), _BATCH):
-        rows = [shared + _row(case) for case in cases[start : start + _BATCH]]
+        rows: list[tuple] = [shared + _row(case) for case in cases[start : start + _BATCH]]
         with transaction.atomic(), connection.cursor() as cursor:
             cursor.executemany(statement, rows)
     return held

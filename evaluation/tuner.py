@@ -101,12 +101,12 @@ class ThresholdTuner:
         if tries < len(routes) * room * _TRIES_AN_UTTERANCE:
             # Not every route may get its turn, so it is not always the same ones that go first.
             random.Random(seed).shuffle(routes)
-        for route in routes:
+        for name in routes:
             left = room
-            for row in tuner._missing(route, seed)[: room * _TRIES_AN_UTTERANCE] if tries else ():
+            for row in tuner._missing(name, seed)[: room * _TRIES_AN_UTTERANCE] if tries else ():
                 if left and tries:
                     tries -= 1
-                    if found := tuner._utterance_step(route, row):
+                    if found := tuner._utterance_step(name, row):
                         left -= take(*found)
         return steps
 
