@@ -175,8 +175,10 @@ def conversations_needed(terms: Terms, fail_rate: float) -> int | None:
     """When an equal candidate would pass the quality gate, if both arms kept to this raw fail rate."""
     total = LEAST_AN_ARM / min(terms.share, 1 - terms.share)
     while total < _MOST_FORESEEN:
-        arms = (Arm(fail_rate * total * share, total * share) for share in (terms.share, 1 - terms.share))
-        found = sequential.verdict(*arms, terms.margin, error=_ERROR, shrinkage=terms.shrinkage)
+        tried, usual = (
+            Arm(fail_rate * total * share, total * share) for share in (terms.share, 1 - terms.share)
+        )
+        found = sequential.verdict(tried, usual, terms.margin, error=_ERROR, shrinkage=terms.shrinkage)
         if found is sequential.Verdict.WITHIN_MARGIN:
             return int(float(f"{total:.2g}"))
         total *= 1.05
