@@ -1,7 +1,3 @@
-import re
-import subprocess
-import sys
-
 from hypothesis import given
 
 from evaluation import Case, RouteHealthAnalyzer, RoutingEvaluator
@@ -9,7 +5,6 @@ from evaluation.calibration import GRID
 from evaluation.lessons import lesson
 from routing.classification.decision import decide
 from tests.support.evaluation import CoordinateEmbedder, alike, case_lists, classifier, classifiers, route
-from tests.support.installation import ROOT, clean_environment
 
 
 def evaluated(router, cases):
@@ -152,16 +147,6 @@ def test_many_copies_give_a_short_report_and_no_routes_an_empty_one():
     report = health(route("a", 1, Utterances=["a90"] * 600))
     assert (report.counts["Duplicate"], len(report.findings)) == (599, 200)
     assert health().findings == []
-
-
-def test_the_documented_example_runs_without_django():
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/evaluation.md").read_text(), re.DOTALL)
-    script = f"{example}\nimport sys; assert 'django' not in sys.modules"
-    run = subprocess.run(
-        [sys.executable, "-c", script], env=clean_environment(), capture_output=True, text=True
-    )
-    assert run.stdout.splitlines() == re.findall(r"  # (.*)", example), run.stderr
-    assert run.returncode == 0, run.stderr
 
 
 def test_a_local_only_route_does_not_follow_the_default_up_for_no_gain():

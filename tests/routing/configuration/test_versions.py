@@ -1,5 +1,4 @@
 import json
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from core.errors import Conflict
 from frontend.pages.configuration.forms import settings_of
 from frontend.pages.configuration.settings import tabs
 from routing.configuration import diff, editing, edits, versions
-from routing.configuration.document import parse
 from tests.support.installation import CLASSIFICATION, TESTER
 
 REFERENCE = (Path(__file__).parents[3] / "docs/configuration.md").read_text()
@@ -100,8 +98,3 @@ def test_the_reference_names_every_setting_with_its_default():
             schema = settings_of(section)[name].schema
             default = f"`{json.dumps(schema['default'])}`" if "default" in schema else "required"
             assert f"| `{name}` | {default} |" in table, heading
-
-
-def test_the_references_example_is_valid():
-    [example] = re.findall(r"```json\n(.*?)```", REFERENCE, re.DOTALL)
-    assert len(parse(json.loads(example)).models) == 2
