@@ -144,7 +144,7 @@ class Story:
             self.api("PUT", "/api/config/draft", {"config": current["config"]})
             staged = self.api("POST", "/api/config/draft/stage", {"note": f"The helpdesk on tier {tier}"})
             arms = {"control": current["version"], "candidate": staged["version"], "share": 0.5}
-            terms = arms | {"margin": 0.1, "outcomes": [{"key": "resolved", "margin": 0.15}]}
+            terms = arms | {"margin": 0.1, "outcomes": [{"key": "resolved", "margin": 0.25}]}
             self._run_rollout(self.api("POST", f"{_AGENT}/rollouts", terms)["id"])
 
     def send_prompts(self, many: int) -> None:

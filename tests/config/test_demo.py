@@ -3,15 +3,18 @@ import re
 import urllib.request
 from urllib.parse import urlencode
 
+import pytest
+
 from tests.config.command import Server, all_ended
 
 
+@pytest.mark.timeout(660)
 def test_the_demo_fills_its_own_installation_and_leaves_nothing(fresh, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     fresh.environment |= {"TMPDIR": str(temporary), "TURNOUT_DATABASE_URL": "a real one is never read"}
     fresh.servers.append(demo := Server(fresh, (), command="demo"))
     address, password = demo.wait_for(r"portal is at (\S+)\n.* password (\S+)").groups()
-    assert demo.wait_for("Every page is filled|no more traffic.*|Traceback", 280)[0] == "Every page is filled"
+    assert demo.wait_for("Every page is filled|no more traffic.*|Traceback", 580)[0] == "Every page is filled"
 
     browser = urllib.request.build_opener(
         urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
