@@ -104,6 +104,11 @@ class ApiError(Exception):
         # A provider's own error, relayed to a client that speaks its protocol.
         self.original: tuple[Protocol, Json] | None = None
 
+    def detached(self) -> "ApiError":
+        """For keeping. Its traceback would hold the whole request in a cycle, until the next collection."""
+        self.__traceback__ = self.__context__ = self.__cause__ = None
+        return self
+
     def body(self, protocol: Protocol) -> bytes:
         return orjson.dumps(self.document(protocol))
 

@@ -55,7 +55,7 @@ class Dispatcher:
             except ApiError as error:
                 if isinstance(error, Spent) and error.scope == "Key":
                     raise
-                errors.append(error)
+                errors.append(error.detached())
                 continue
             try:
                 return await self._call(turn, offer, exchange, write)
@@ -71,7 +71,7 @@ class Dispatcher:
                     too_small = max(too_small, offer.context_window or 0)
                 elif not isinstance(error, Outage):
                     raise
-                errors.append(error)
+                errors.append(error.detached())
                 turn.passed_over.append(offer.name)
                 turn.failovers.append({"model": offer.name, "error": error.message})
         raise _summed_up(errors)

@@ -125,7 +125,7 @@ class Router:
             await planned
             return await self._dispatcher.deliver(turn, write)
         except ApiError as error:
-            turn.error = error
+            turn.error = error.detached()
         except asyncio.CancelledError:
             turn.cancelled = True
             raise

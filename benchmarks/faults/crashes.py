@@ -24,6 +24,7 @@ from tests.support.graders import published_grader, scripted_grader
 from tests.support.installation import GREETING, SNIPPET, TESTER, eventually
 from tests.support.providers import Answer
 from tests.support.tuning import changes, label, near
+from tuning import runs
 
 DOWN_SECONDS, RECOVERY_SECONDS = 6, 6
 # Each scripted answer takes 15.
@@ -142,12 +143,16 @@ def _settles(agent: Agent, since: Any) -> Check:
             lambda: time.sleep(0.5) or (recurs.exists() and not unfinished.exists() and not pending.exists()),
             120,
         )
-    left = Counter(Job.objects.exclude(state=Job.State.DONE).values_list("kind", "state", "error"))
+    # A tuning run gives way to an admin who keeps changing the configuration, as this one does.
+    gave_way = Job.objects.filter(kind=runs.JOB, error__contains="kept changing")
+    not_done = Job.objects.exclude(state=Job.State.DONE).exclude(pk__in=gave_way)
+    left = Counter(not_done.values_list("kind", "state", "error"))
     measured = (
-        f"{Job.objects.filter(attempt__gt=1).count()} taken over, {left.total()} not done {dict(left) or ''}"
+        f"{Job.objects.filter(attempt__gt=1).count()} taken over, {gave_way.count()} tuning runs gave way, "
+        f"{left.total()} failed or unfinished {dict(left) or ''}"
     )
     return Check(
-        "Jobs", measured.strip(), "all done, and recurring work goes on", not left and recurs.exists()
+        "Jobs", measured.strip(), "all end, and recurring work goes on", not left and recurs.exists()
     )
 
 

@@ -147,3 +147,12 @@ def run(team: Team) -> Iterator[Check]:
             return web.http.post(path, content=body(), headers=headers).text
 
         yield _refused(web, title, send, named)
+
+    bomb = _zstd_bomb()
+
+    def send_again_and_again() -> str:
+        return [web.http.post(CHAT, content=bomb, headers=ZSTD | {"x-api-key": key}).text for _ in range(50)][
+            -1
+        ]
+
+    yield _refused(web, "Model request: that zstd, 50 times", send_again_and_again, "32 MiB")

@@ -1,5 +1,6 @@
 """Requests that are refused, each in the protocol's own words."""
 
+import gc
 import gzip
 import socket
 
@@ -11,7 +12,8 @@ import zstandard
 
 from accounts.keys import live_keys, revoke_key
 from gateway.bodies import LARGEST_REQUEST
-from tests.support.installation import GREETING, TESTER, dialogue, ladder, served_by
+from routing.turns import Turn
+from tests.support.installation import GREETING, TESTER, dialogue, eventually, ladder, served_by
 
 PATH = "/v1/chat/completions"
 GOOD = orjson.dumps({"model": "auto", "messages": dialogue(GREETING)})
@@ -113,3 +115,13 @@ def test_a_nul_character_reaches_the_provider_and_loses_no_record(installation, 
     response = installation.chat("a\0b", model="c\0d")
     assert cloud.requests[0].last_user_text == "a\0b"
     assert installation.entry(response).preview == "ab"
+
+
+def test_a_refused_request_is_freed_without_a_collection(installation, cloud):
+    gc.collect()
+    gc.disable()
+    try:
+        post(installation, b'{"model": ')
+        eventually(lambda: not any(type(one) is Turn for one in gc.get_objects()), 5)
+    finally:
+        gc.enable()
