@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
-from django.urls import path, reverse_lazy
+from django.urls import path
 
 from accounts import notifying
 from accounts.access import Rule
@@ -46,7 +46,7 @@ class WebhookForm(forms.Form):
 class SetWebhook(FormPage):
     access, title, form_class = Rule.MANAGE, "Webhook", WebhookForm
     intro = "Each new notice is posted to this address. A notice never quotes a prompt or a transcript."
-    cancel_url = reverse_lazy("notices")
+    cancel_url = "/notices"
 
     def submit(self, form: WebhookForm) -> HttpResponse:
         notifying.set_webhook(self.actor, **form.cleaned_data, origin=self.request.build_absolute_uri("/"))
