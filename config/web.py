@@ -1,15 +1,16 @@
 """The web process: its socket, and uvicorn's settings."""
 
 import errno
-import gc
 import ipaddress
 import os
 import socket
 from argparse import ArgumentParser, ArgumentTypeError
+from importlib import import_module
 
 from django.conf import settings
 
 from config.connections import Connection
+from config import memory
 from core.environment import raise_open_file_limit
 from core.errors import Refused
 
@@ -94,10 +95,8 @@ def run(listener: socket.socket) -> None:
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     config.load()
-    # Requests make almost no cycles. By default the collector would run every few of them, and walk all
-    # that Django made at start-up.
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(10_000, 20, 50)
+    # Otherwise the first page would import them all, while streams wait.
+    import_module(settings.ROOT_URLCONF)
+    memory.keep_low()
     heartbeats.keep_noting(heartbeats.WEB)
     uvicorn.Server(config).run(sockets=[listener])

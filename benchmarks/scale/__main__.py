@@ -45,7 +45,6 @@ def installation(folder: Path, team: bool) -> Iterator[dict[str, str]]:
     """Gives the environment for the processes of the installation in this folder."""
     environment = {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)}
     environment["TURNOUT_DATA_DIR"] = str(folder / "data")
-    environment["TURNOUT_LOG_LEVEL"] = "ERROR"
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as servers:
         if team:

@@ -21,6 +21,7 @@ from benchmarks.scale.fill import ACTOR
 from benchmarks.scale.pages import owner_client
 from benchmarks.scale.texts import Texts, route_name
 from benchmarks.scale.timing import Timing
+from config import memory
 from evaluation import sets
 from evaluation.parsing import MOST_CASES, json_lines
 from routing.configuration import versions
@@ -74,6 +75,7 @@ class _Session:
             replacing = self._write("PUT", "evaluation/set", data=self.largest_set)
             await self._streaming("Replace the set (100,000 cases at size 1)", replacing)
             await self._write("POST", f"evaluation/sets/{self.set}/restore")
+            await self._streaming("Idle again", asyncio.sleep(2 * memory.SECONDS))
         await runner.cleanup()
 
     async def _ready(self) -> None:
