@@ -9,8 +9,8 @@ from importlib import import_module
 
 from django.conf import settings
 
-from config.connections import Connection
 from config import memory
+from config.connections import Connection
 from core.environment import raise_open_file_limit
 from core.errors import Refused
 

@@ -60,10 +60,11 @@ def open_tasks(agent: Agent, chosen: Sequence[Draft]) -> list[Task]:
     done = set(paid.values_list("sha256", "conversation", "turns"))
     quoting = Draft.objects.filter(pk__in=[draft.pk for draft in chosen], quoted__local_only=True)
     quotes_local_text = set(quoting.values_list("pk", flat=True))
-    agreed = agent.conversations.filter(held_out=True, consensus__in=[PASS, FAIL]).order_by("pk")
+    agreed = agent.conversations.filter(held_out=True, consensus__in=[PASS, FAIL])
+    # Sorted here, or SQLite would walk all of the agent's conversations to have them in order.
     return [
         Task(draft, pk, turns, local_only or draft.pk in quotes_local_text)
-        for pk, turns, local_only in agreed.values_list("pk", "reviewed_turns", "local_only")
+        for pk, turns, local_only in sorted(agreed.values_list("pk", "reviewed_turns", "local_only"))
         for draft in chosen
         if (draft.sha256, pk, turns) not in done
     ]

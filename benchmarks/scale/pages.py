@@ -10,6 +10,7 @@ from django.test import Client
 from accounts.models import Member
 from benchmarks.scale.addresses import addresses
 from benchmarks.scale.timing import Timing, repeated
+from config import memory
 
 
 def owner_client() -> Client:
@@ -30,7 +31,10 @@ def run(size: float) -> Iterator[Timing]:
     def read(address: str) -> None:
         answers[address] = fetch(client, address).status_code
 
-    for name, address in addresses():
+    listed = list(addresses())
+    # As in the web process.
+    memory.keep_low()
+    for name, address in listed:
         yield repeated("API reads" if address.startswith("/api/") else "Pages", name, partial(read, address))
         if answers[address] >= 400:
             print(f"{address} answered {answers[address]}.", file=sys.stderr)
