@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
+import numpy as np
 import orjson
 from django.db.models import Count, Value
 from django.db.models.fields.json import KeyTransform
@@ -93,22 +94,30 @@ def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], dict[Any, Pair]
         .values_list("overall", "ruled", "outcomes", "stratum")
         .annotate(count=Count("*"))
     )
-    places = cache(_places)
-    tables: dict[tuple[str, str], dict[Any, list[int]]] = defaultdict(
-        lambda: defaultdict(lambda: [0, 0, 0, 0])
-    )
+    strata: dict[bytes | None, int] = {}
+    alike: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
     for overall, ruled, outcomes, value, count in rows:
-        stratum = _spelling(value)
-        for cell, corner in places(f"{OVERALL}={overall} {ruled}", outcomes):
-            tables[cell][stratum][corner] += count
-    cells: dict[tuple[str, str], dict[Any, Pair]] = defaultdict(dict)
-    for cell, strata in tables.items():
-        for stratum, (failed_no, failed_yes, passed_no, passed_yes) in strata.items():
-            cells[cell][stratum] = (
-                Share(failed_yes, failed_no + failed_yes),
-                Share(passed_yes, passed_no + passed_yes),
-            )
-    return cells
+        alike[f"{OVERALL}={overall} {ruled}", outcomes].append(
+            (strata.setdefault(_spelling(value), len(strata)), count)
+        )
+    tables: dict[tuple[str, str], np.ndarray] = defaultdict(
+        lambda: np.zeros((len(strata), 4), dtype=np.int64)
+    )
+    for (verdicts, outcomes), counted in alike.items():
+        numbers, counts = np.array(counted).T
+        for cell, corner in _places(verdicts, outcomes):
+            np.add.at(tables[cell][:, corner], numbers, counts)
+    # Where there are many strata they are small, and most of their tables are the same.
+    pair = cache(_pair)
+    cells = {
+        cell: {stratum: pair(*row) for stratum, row in zip(strata, table.tolist(), strict=True) if any(row)}
+        for cell, table in tables.items()
+    }
+    return defaultdict(dict, cells)
+
+
+def _pair(failed_no: int, failed_yes: int, passed_no: int, passed_yes: int) -> Pair:
+    return Share(failed_yes, failed_no + failed_yes), Share(passed_yes, passed_no + passed_yes)
 
 
 def _places(verdicts: str, outcomes: str) -> list[tuple[tuple[str, str], int]]:
