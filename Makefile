@@ -33,11 +33,9 @@ demo: PORT = 8001
 demo: $(VENV)/base.installed
 	@exec $(BIN)/turnout demo --host $(HOST) --port $(PORT)
 
-test: $(VENV)/dev.installed
+test-team: export TURNOUT_TEST_MODE = team
+test test-team: $(VENV)/dev.installed
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
-
-test-team:
-	TURNOUT_TEST_MODE=team $(MAKE) test
 
 test-clients: $(VENV)/dev.installed
 	mkdir -p $(VENV)/clients && cp tests/clients/package.json $(VENV)/clients/
@@ -60,7 +58,7 @@ $(BIN)/pip:
 
 $(VENV)/%.installed: requirements/%.txt | $(BIN)/pip
 	@echo "Installing $< into $(VENV). The first time, this takes a few minutes."
-	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement $< --editable .
+	@$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --requirement $< --editable .
 	@touch $@
 
 # torch's GPU libraries are left unpinned: each build of torch names its own, and a CPU build needs none.

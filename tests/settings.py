@@ -30,3 +30,5 @@ from config.settings import DATABASES
 # The very database that the settings name, so that subprocesses share it as they do in production.
 DATABASES["default"]["TEST"] = {"NAME": str(DATABASES["default"]["NAME"])}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise each of the many test clients would index every static file.
+WHITENOISE_AUTOREFRESH = True
