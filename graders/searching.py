@@ -57,8 +57,13 @@ def find_conversations(
     if q.strip() or metadata:
         # A whole id is found at once, however old its conversation is.
         first = [] if cursor else list(_revealing(exact, member))
-        horizon = rows.values_list("pk", flat=True)[REACH - 1 : REACH].first()
-        rows = _matching(rows.filter(pk__gte=horizon or 0), q.strip(), metadata)
+        pks = rows.values_list("pk", flat=True)
+        horizon = pks[REACH - 1 : REACH].first()
+        rows = rows.filter(pk__gte=horizon or 0)
+        if outcome:
+            # Otherwise PostgreSQL reads every transcript first, and asks for the outcome afterwards.
+            rows = Conversation.objects.filter(pk__in=list(pks[:REACH])).order_by("-pk")
+        rows = _matching(rows, q.strip(), metadata)
     found = list(_revealing(rows, member)[: limit + 1])
     following = found[limit - 1].pk if len(found) > limit else horizon
     return Found(first + found[:limit], str(following) if following else None)

@@ -119,6 +119,8 @@ def test_kappa_is_agreement_beyond_chance(cells):
         ("q=assistant", []),
         ("q=x/y", ["x/y"]),
         ("outcome=resolved=no", ["x/y"]),
+        ("outcome=resolved=no&q=/", ["x/y"]),
+        ("outcome=resolved=unknown&q=x/", []),
         ("outcome=resolved=unknown", ["a"]),
         ("metadata=seats=3", ["a"]),
         ("metadata=trial=true", ["x/y"]),
