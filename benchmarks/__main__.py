@@ -29,6 +29,7 @@ BENCHMARKS = [
     Benchmark("trials", "tuning"),
     Benchmark("importing", "benchmarks"),
     Benchmark("alignment", "benchmarks"),
+    Benchmark("demo", "benchmarks"),
     Benchmark("rollouts", "rollouts"),
     Benchmark("scale", "scale"),
     Benchmark("faults", "faults"),

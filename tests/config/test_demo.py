@@ -3,18 +3,16 @@ import re
 import urllib.request
 from urllib.parse import urlencode
 
-import pytest
-
 from tests.config.command import Server, all_ended
+from tests.support.installation import eventually
 
 
-@pytest.mark.timeout(660)
 def test_the_demo_fills_its_own_installation_and_leaves_nothing(fresh, tmp_path):
+    """As far as its first traffic. benchmarks/demo.py runs it to the end."""
     (temporary := tmp_path / "temporary").mkdir()
     fresh.environment |= {"TMPDIR": str(temporary), "TURNOUT_DATABASE_URL": "a real one is never read"}
     fresh.servers.append(demo := Server(fresh, (), command="demo"))
     address, password = demo.wait_for(r"portal is at (\S+)\n.* password (\S+)").groups()
-    assert demo.wait_for("Every page is filled|no more traffic.*|Traceback", 580)[0] == "Every page is filled"
 
     browser = urllib.request.build_opener(
         urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
@@ -28,12 +26,11 @@ def test_the_demo_fills_its_own_installation_and_leaves_nothing(fresh, tmp_path)
     token = re.search(r'csrfmiddlewaretoken" value="(\w+)', sign_in)[1]
     overview = page("/sign-in", login="owner@example.com", password=password, csrfmiddlewaretoken=token)
     assert all("all data is synthetic" in html for html in (sign_in, overview))
-    assert json.loads(page("/api/savings"))["againstTop"]["amount"] > 0
-    rollouts = json.loads(page("/api/agents/helpdesk/rollouts"))["results"]
-    # The second one's arms are drawn at random, so once in a while it fails too.
-    assert [rollout["state"] for rollout in rollouts] in (["passed", "failed"], ["failed", "failed"])
-    notices = json.loads(page("/api/notices"))["results"]
-    assert {notice["kind"] for notice in notices} >= {"gateFailed", "learned"}
+    demo.wait_for("Sending synthetic")
+    eventually(lambda: json.loads(page("/api/agents"))["results"], 120)
+    eventually(lambda: json.loads(page("/api/agents/helpdesk/conversations"))["results"], 120)
+    assert json.loads(page("/api/usage"))["cost"] > 0
+    assert not re.search("no more traffic|Traceback", demo.output)
 
     children = demo.children()
     demo.press_ctrl_c()

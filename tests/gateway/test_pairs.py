@@ -7,6 +7,8 @@ from tests.support.installation import PUZZLE
 from tests.support.providers import Answer, Call, Tokens
 from tests.support.sdk_conversations import SYSTEM, TOOL_NAMES, converse
 
+pytestmark = pytest.mark.wire_format
+
 
 @pytest.mark.parametrize("stream", [True, False])
 @pytest.mark.parametrize("upstream", Protocol)

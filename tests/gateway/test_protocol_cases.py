@@ -16,6 +16,8 @@ from tests.support.installation import GREETING, PUZZLE, dialogue, eventually
 from tests.support.providers import DEFAULT_TEXT, Answer, Tokens
 from tests.support.sdk_conversations import ResponsesFailure, converse
 
+pytestmark = pytest.mark.wire_format
+
 CHAT, MESSAGES, RESPONSES = Protocol
 PATHS = {CHAT: "/v1/chat/completions", MESSAGES: "/v1/messages", RESPONSES: "/v1/responses"}
 every_upstream = pytest.mark.parametrize("upstream", Protocol)

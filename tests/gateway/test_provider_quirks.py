@@ -10,6 +10,8 @@ from tests.gateway.test_protocol_cases import CHAT, MESSAGES, RESPONSES, ask, bo
 from tests.support.installation import GREETING, model
 from tests.support.providers import Answer
 
+pytestmark = pytest.mark.wire_format
+
 _ITEM = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Hello"}]}
 WHOLE = {
     CHAT: {"choices": [{"message": {"content": "Hello"}}]},
