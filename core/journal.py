@@ -32,6 +32,7 @@ _appending = threading.Lock()
 _draining = threading.Lock()
 _file: IO[bytes] | None = None
 _written = 0
+_staged: list[bytes] = []
 
 
 def writer(kind: str) -> Callable[[Writer], Writer]:
@@ -48,24 +49,36 @@ def writer(kind: str) -> Callable[[Writer], Writer]:
 
 
 def append(kind: str, row: Any) -> None:
+    stage(kind, row)
+    flush()
+
+
+def stage(kind: str, row: Any) -> None:
+    """The row is safe only after the next `flush`, which one caller can do for many."""
+    _staged.append(orjson.dumps((kind, row), option=orjson.OPT_APPEND_NEWLINE))
+
+
+def flush() -> None:
     global _file, _written
-    line = orjson.dumps((kind, row), option=orjson.OPT_APPEND_NEWLINE)
     with _appending:
+        if not (lines := _staged[:]):
+            return
         _file = _file or _open()
         try:
-            _file.write(line)
+            _written += _file.write(b"".join(lines))
             _file.flush()
         except OSError:
-            # The next row must not follow a torn one.
+            # The next row must not follow a torn one. These stay staged, so that each of their callers is told.
             _file = None
             raise
-        _written += len(line)
+        del _staged[: len(lines)]
         if _written > _FILE_BYTES:
             _close()
 
 
 def drain() -> None:
     """Stores all that this process has appended, and all that dead processes left."""
+    flush()
     with _draining:
         with _appending:
             _close()

@@ -100,7 +100,7 @@ def record(turn: Turn, now: float) -> None:
         details["unreliable"] = turn.ranking.skipped
     if turn.exchange and turn.exchange.dropped:
         details["dropped"] = [name[:100].replace("\0", "") for name in turn.exchange.dropped[:50]]
-    journal.append("activity", entry)
+    journal.stage("activity", entry)
 
 
 def _error_text(message: str, store_prompts: str) -> str:

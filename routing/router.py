@@ -169,3 +169,6 @@ class Router:
             if turn.trial and turn.on_trial:
                 await trial_quotas.count(self.store, turn.trial)
             await remembering.remember(turn, offer, turn.outcome, self.store, now)
+        # The turns that end in one pass of the event loop share one write.
+        await asyncio.sleep(0)
+        journal.flush()
