@@ -8,6 +8,35 @@ MOST_HEADER_BYTES = 64 * 2**10
 _CHECKS = 4
 
 
+class _HeadWithBody:
+    """One reply's transport. uvicorn writes the head apart, which costs a system call and wakes the client twice."""
+
+    __slots__ = ("_head", "_loop", "_transport")
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop = transport, loop
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+            self._loop.call_soon(self._release)
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def _release(self) -> None:
+        if self._head and not self._transport.is_closing():
+            self.write(b"")
+
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
+
+    def close(self) -> None:
+        self._release()
+        self._transport.close()
+
+
 class Connection(HttpToolsProtocol):
     # For a client that is in the middle of a request and sends nothing, or has a reply waiting and takes nothing.
     patience_seconds: float = 60
@@ -26,6 +55,12 @@ class Connection(HttpToolsProtocol):
         super().data_received(data)
         if self._header_bytes > MOST_HEADER_BYTES and self in self.connections:
             self.send_400_response("A request's address and headers may be at most 64 KiB.")
+
+    def on_headers_complete(self) -> None:
+        before = self.cycle
+        super().on_headers_complete()
+        if self.cycle is not before:
+            self.cycle.transport = _HeadWithBody(self.transport, self.loop)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes, self._steps = 0, self._steps + 1
