@@ -69,23 +69,27 @@ def _say(text: str) -> None:
 async def _row(
     report: Report, gateways: Sequence[Gateway], workload: Workload, options: argparse.Namespace
 ) -> None:
-    speeds: dict[str, measures.Speed | None] = {}
-    for gateway in gateways:
-        if workload.path != CHAT and not gateway.translates:
-            continue
-        try:
-            speed = speeds[gateway.name] = await measures.speed(
-                gateway, workload, options.connections, options.seconds
-            )
-            _say(f"{workload.name}, {gateway.title}: {speed.rate:,.1f}/s, {speed.cpu_ms:.2f} ms of CPU each")
-        except WrongReply as error:
-            if isinstance(gateway, Turnout):
-                raise CannotRun(f"Turnout failed on {workload.name}: {error}\n{gateway.log_tail()}") from None
-            speeds[gateway.name] = None
-            report.notes.append(
-                f'{gateway.title} failed on "{workload.title}": `{" ".join(str(error).split())}`'
-            )
-        report.megabytes[gateway.name] = gateway.megabytes()
+    most = len(options.prompts) // (measures.ROUNDS + 2) if workload.name == "real" else None
+    taking_part = [gateway for gateway in gateways if workload.path == CHAT or gateway.translates]
+    timers = {gateway: measures.Timer(gateway, workload, most) for gateway in taking_part}
+    for step in (measures.Timer.warm_up, *[measures.Timer.round] * measures.ROUNDS):
+        for gateway, timer in list(timers.items()):
+            try:
+                await step(timer, options.connections, options.seconds)
+            except WrongReply as error:
+                if isinstance(gateway, Turnout):
+                    raise CannotRun(
+                        f"Turnout failed on {workload.name}: {error}\n{gateway.log_tail()}"
+                    ) from None
+                del timers[gateway]
+                report.notes.append(
+                    f'{gateway.title} failed on "{workload.title}": `{" ".join(str(error).split())}`'
+                )
+            report.megabytes[gateway.name] = gateway.megabytes()
+    speeds: dict[str, measures.Speed | None] = dict.fromkeys(gateway.name for gateway in taking_part)
+    for gateway, timer in timers.items():
+        speed = speeds[gateway.name] = timer.speed()
+        _say(f"{workload.name}, {gateway.title}: {speed.rate:,.1f}/s, {speed.cpu_ms:.2f} ms of CPU each")
     report.speeds.append((workload, speeds))
 
 

@@ -2,17 +2,19 @@
 
 import asyncio
 import itertools
+import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from benchmarks.gateway.load import Connection, WrongReply, drive, finish
+from benchmarks.gateway.load import Connection, Run, WrongReply, drive, finish
 from benchmarks.gateway.process import CannotRun, Gateway
 from benchmarks.gateway.stub import WORDS, Stub
 from benchmarks.gateway.turnout import Turnout
 from benchmarks.gateway.workloads import Workload
 
+ROUNDS = 4
 LOCKSTEP_CHUNKS = 5
 MEMORY_SAMPLES = 10
 CAPTURE_ROUNDS = 5
@@ -27,19 +29,43 @@ class Speed:
     lower_bound: bool
 
 
-async def speed(gateway: Gateway, workload: Workload, connections: int, seconds: float) -> Speed:
-    await gateway.prepare(workload)
-    sending = (gateway.target, workload.path, workload.bodies(gateway.model(workload)), workload.check)
-    # The first request may load half a program, so it does not count towards the warm-up's time.
-    await drive(gateway.target, workload.path, itertools.islice(sending[2], 1), workload.check, 1)
-    await drive(*sending, connections, seconds / 4)
-    alone = await drive(*sending, 1, seconds / 8)
-    cpu_before = gateway.cpu_seconds()
-    loaded = await drive(*sending, connections, seconds)
-    cpu = gateway.cpu_seconds() - cpu_before
-    if not loaded.latencies:
-        raise CannotRun("The prompts ran out during the warm-up. Give more of them, or fewer --seconds.")
-    return Speed(loaded.rate, alone.median * 1000, cpu / len(loaded.latencies) * 1000, loaded.own_load > 0.9)
+class Timer:
+    """One gateway on one row. The gateways take their rounds in turn, since the machine's speed drifts."""
+
+    def __init__(self, gateway: Gateway, workload: Workload, most: int | None) -> None:
+        """`most` bounds the requests of each step, where there are only so many."""
+        self._gateway, self._workload, self._most = gateway, workload, most
+        self._bodies = workload.bodies(gateway.model(workload))
+        self._rounds: list[tuple[Run, float]] = []
+
+    def _drive(self, most: int | None, connections: int, seconds: float) -> Awaitable[Run]:
+        bodies, workload = itertools.islice(self._bodies, most), self._workload
+        return drive(self._gateway.target, workload.path, bodies, workload.check, connections, seconds)
+
+    async def warm_up(self, connections: int, seconds: float) -> None:
+        await self._gateway.prepare(self._workload)
+        # The first request may load half a program, so it does not count towards the warm-up's time.
+        await self._drive(1, 1, math.inf)
+        await self._drive(self._most, connections, seconds / 4)
+        self._alone = await self._drive(self._most, 1, seconds / 8)
+
+    async def round(self, connections: int, seconds: float) -> None:
+        before = self._gateway.cpu_seconds()
+        run = await self._drive(self._most, connections, seconds / ROUNDS)
+        # Recording goes on after the last reply.
+        await asyncio.sleep(0.35)
+        self._rounds.append((run, self._gateway.cpu_seconds() - before))
+
+    def speed(self) -> Speed:
+        replies = sum(len(run.latencies) for run, _ in self._rounds)
+        if not replies:
+            raise CannotRun("There are too few prompts.")
+        return Speed(
+            replies / sum(max(run.seconds, cpu) for run, cpu in self._rounds),
+            self._alone.median * 1000,
+            sum(cpu for _, cpu in self._rounds) / replies * 1000,
+            statistics.mean(run.own_load for run, _ in self._rounds) > 0.9,
+        )
 
 
 async def capture_cost(turnout: Turnout, workload: Workload, connections: int, seconds: float) -> float:
