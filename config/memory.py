@@ -6,10 +6,14 @@ import threading
 import time
 
 SECONDS = 3
+_LIBC = ctypes.CDLL(None)
+_M_ARENA_MAX = -8
 
 
 def keep_low() -> None:
-    """Call once everything is imported."""
+    """Call once everything is imported, and before threads start."""
+    # glibc would give threads arenas of their own, whose free ends it never gives back.
+    _if_glibc("mallopt", _M_ARENA_MAX, 1)
     # Requests make almost no cycles. By default the collector would run every few of them, and walk all
     # that Django made at start-up.
     gc.collect()
@@ -19,9 +23,12 @@ def keep_low() -> None:
 
 
 def _give_back() -> None:
-    """Each page runs on a new thread, and glibc keeps what it frees in one of many arenas until it is asked."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)
+    """glibc keeps what is freed until it is asked."""
     while True:
         time.sleep(SECONDS)
         gc.collect(1)
-        trim(0)
+        _if_glibc("malloc_trim", 0)
+
+
+def _if_glibc(function: str, *arguments: int) -> None:
+    getattr(_LIBC, function, lambda *_: 0)(*arguments)
