@@ -1,6 +1,6 @@
 """Thirty simulated days of CLINC150 traffic, with a real tuning run each night.
 
-    python -m benchmarks.tuning DATA [--keep FOLDER] [--only WORD] [--seeds N]
+    python -m benchmarks.tuning DATA [--keep FOLDER] [--scenario WORD] [--seeds N]
 
 DATA holds clinc150/data.jsonl, in the form that docs/benchmarks.md gives. `--keep` keeps the scratch
 installation, and with it the vectors, for the next time. Each domain is a route with a made-up tier.
@@ -185,7 +185,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--keep", type=Path)
-    parser.add_argument("--only", default="", help="Runs the scenarios with this in their name.")
+    parser.add_argument("--scenario", default="", help="Runs the scenarios with this in their name.")
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -194,7 +194,7 @@ def main() -> None:
         os.environ["TURNOUT_DATA_DIR"] = str(options.keep or scratch)
         os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
         django.setup()
-        report(options.data, options.only, options.seeds)
+        report(options.data, options.scenario, options.seeds)
 
 
 if __name__ == "__main__":

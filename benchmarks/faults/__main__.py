@@ -18,7 +18,7 @@ PARTS = ["crashes", "stalls", "limits", "fuzzing"]
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append", help="may be given several times")
+    parser.add_argument("--part", choices=PARTS, action="append", help="may be given several times")
     parser.add_argument("--logs", type=Path, help="a folder in which to keep the processes' logs")
     options = parser.parse_args()
     # So that all that was started is stopped then too.
@@ -43,7 +43,7 @@ def main() -> None:
 
         report = Report({})
         with Team(postgres, redis, options.logs or Path(folder)) as team:
-            for part in [part for part in PARTS if part in (options.only or PARTS)]:
+            for part in [part for part in PARTS if part in (options.part or PARTS)]:
                 for check in import_module(f"benchmarks.faults.{part}").run(team):
                     print(
                         f"{'ok' if check.met else 'MISSED'}: {check.work}: {check.measured}", file=sys.stderr

@@ -52,7 +52,7 @@ def _set_up(team: Team) -> Agent:
     label(near(SNIPPET, 3), 2)
     agent = create_agent(TESTER, "desk")
     team.remote.respond = scripted_grader
-    # The helper runs the alignment itself, which a worker must not take first.
+    # `published_grader` runs the alignment itself, which a worker must not take first.
     with down(*team.workers):
         published_grader(agent, model="t3")
     # Slow verdicts keep a job running at every moment.

@@ -86,10 +86,10 @@ def main() -> None:
     )
     parser.add_argument("--team", action="store_true", help="on a PostgreSQL and a Redis server of its own")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="fill once, and keep the data here")
-    parser.add_argument("--only", nargs="*", choices=TIMED, default=TIMED, help="these steps alone")
+    parser.add_argument("--steps", nargs="*", choices=TIMED, default=TIMED, help="these steps alone")
     parser.add_argument("--top", type=int, default=6, help="how many of each kind to show (default: 6)")
     options = parser.parse_args()
-    steps = [name for name in TIMED if name in options.only]
+    steps = [name for name in TIMED if name in options.steps]
     with tempfile.TemporaryDirectory() as scratch:
         # PostgreSQL may run as another user.
         Path(scratch).chmod(0o755)
