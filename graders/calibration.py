@@ -1,16 +1,17 @@
 """Each declared outcome's rate after a grader's passes and after its fails. These are associations."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import orjson
-from django.db.models import Count, Value
-from django.db.models.fields.json import KeyTransform
+from django.db.models import Count, TextField, Value
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
 
 from core.errors import Invalid
 from evaluation.statistics import SIGNIFICANCE, Rate
@@ -23,6 +24,8 @@ CAVEAT = (
     "These are associations, not causes: the conversations that a grader fails may differ in other ways too. "
     "Only a randomized rollout shows what a change causes."
 )
+
+_SPELLED_VARIOUSLY = re.compile(r"-?\d+\.0|true|false", re.IGNORECASE)
 
 Move = Literal["worse", "better", "inconclusive"]
 # After a fail, and after a pass.
@@ -47,19 +50,20 @@ class Result:
     without_key: int
 
 
-def judge(grader: str, outcome: str, good: bool, strata: Mapping[Any, Pair], is_stratified: bool) -> Result:
-    """`strata` has the conversations without the metadata key under None."""
-    after_fail, after_pass = (Share.total(pair[side] for pair in strata.values()) for side in (0, 1))
+def judge(
+    grader: str, outcome: str, good: bool, strata: Mapping[Pair, int] | None, everything: Pair
+) -> Result:
+    """`strata` says how many strata have each table. `everything` includes conversations in none of them."""
+    after_fail, after_pass = everything
     difference, pooled_p = (
         statistics.difference(after_fail, after_pass),
         statistics.pooled_p(after_fail, after_pass),
     )
     p, direction, test, without_key = pooled_p, difference.value, None, 0
-    if is_stratified:
-        test = statistics.cochran_mantel_haenszel(
-            [pair for value, pair in strata.items() if value is not None]
-        )
-        p, direction, without_key = test.p, test.difference, sum(side.n for side in strata.get(None, ()))
+    if strata is not None:
+        test = statistics.cochran_mantel_haenszel(strata)
+        with_key = sum(count * (failed.n + passed.n) for (failed, passed), count in strata.items())
+        p, direction, without_key = test.p, test.difference, after_fail.n + after_pass.n - with_key
     move: Move = "inconclusive"
     if p is not None and p < SIGNIFICANCE and direction:
         move = "better" if (direction > 0) == good else "worse"
@@ -75,45 +79,47 @@ def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
         # Django would take it for a position in an array.
         raise Invalid({"stratify": "A metadata key that is a number cannot be stratified by."})
     cells = _count(agent, stratify)
-    is_found = any(stratum is not None for strata in cells.values() for stratum in strata)
+    is_found = any(tables[1:].any() for tables in cells.values())
     if stratify and not (is_found or stratify in agent.metadata_keys):
         raise Invalid({"stratify": f'No graded conversation has the metadata key "{stratify[:80]}".'})
+
+    def result(grader: str, outcome: str, good: bool) -> Result:
+        tables = cells[grader, outcome]
+        # Where there are many strata they are small, and most of their tables are the same.
+        alike = Counter(tuple(row) for row in tables[1:].tolist() if any(row))
+        strata = {_pair(*row): count for row, count in alike.items()} if stratify else None
+        return judge(grader, outcome, good, strata, _pair(*tables.sum(axis=0).tolist()))
+
     return [
-        judge(grader, outcome["key"], outcome["good"], cells[grader, outcome["key"]], bool(stratify))
+        result(grader, outcome["key"], outcome["good"])
         for grader in ([OVERALL, *keys] if keys else [])
         for outcome in agent.outcomes
     ]
 
 
-def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], dict[Any, Pair]]:
-    """By grader and outcome, and then by stratum."""
+def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], np.ndarray]:
+    """By grader and outcome: a row of four corners for each stratum. The first row is for those in none."""
+    value = Cast(KeyTextTransform(stratify, "conversation__metadata"), TextField()) if stratify else Value("")
     rows = (
         agent.grades.exclude(ruled="")
         .exclude(outcomes="")
-        .annotate(stratum=KeyTransform(stratify, "conversation__metadata") if stratify else Value(""))
+        .annotate(stratum=value)
         .values_list("overall", "ruled", "outcomes", "stratum")
         .annotate(count=Count("*"))
     )
-    strata: dict[bytes | None, int] = {}
-    alike: dict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
-    for overall, ruled, outcomes, value, count in rows:
-        alike[f"{OVERALL}={overall} {ruled}", outcomes].append(
-            (strata.setdefault(_spelling(value), len(strata)), count)
-        )
+    strata = {"": 0}
+    number_of = cache(lambda text: strata.setdefault(_spelling(text), len(strata)))
+    alike: dict[tuple[str, str, str], list[tuple[int, int]]] = defaultdict(list)
+    for overall, ruled, outcomes, text, count in rows:
+        alike[overall, ruled, outcomes].append((number_of(text), count))
     tables: dict[tuple[str, str], np.ndarray] = defaultdict(
         lambda: np.zeros((len(strata), 4), dtype=np.int64)
     )
-    for (verdicts, outcomes), counted in alike.items():
+    for (overall, ruled, outcomes), counted in alike.items():
         numbers, counts = np.array(counted).T
-        for cell, corner in _places(verdicts, outcomes):
+        for cell, corner in _places(f"{OVERALL}={overall} {ruled}", outcomes):
             np.add.at(tables[cell][:, corner], numbers, counts)
-    # Where there are many strata they are small, and most of their tables are the same.
-    pair = cache(_pair)
-    cells = {
-        cell: {stratum: pair(*row) for stratum, row in zip(strata, table.tolist(), strict=True) if any(row)}
-        for cell, table in tables.items()
-    }
-    return defaultdict(dict, cells)
+    return tables
 
 
 def _pair(failed_no: int, failed_yes: int, passed_no: int, passed_yes: int) -> Pair:
@@ -130,14 +136,11 @@ def _places(verdicts: str, outcomes: str) -> list[tuple[tuple[str, str], int]]:
     ]
 
 
-def _spelling(value: Any) -> bytes | None:
-    """3, 3.0 and "3" are one stratum, since a spreadsheet and a program spell the same value differently."""
-    if value is None or value == "":
-        return None
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return (
-        str(value).encode()
-        if isinstance(value, str | int)
-        else orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
-    )
+def _spelling(text: str | None) -> str:
+    """3, 3.0 and "3" are one stratum, since a spreadsheet and a program spell the same value differently.
+
+    Versions "3.1" and "3.10" are two. SQLite gives a JSON null as its name.
+    """
+    if text is None or text == "null":
+        return ""
+    return text.removesuffix(".0").lower() if _SPELLED_VARIOUSLY.fullmatch(text) else text

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -156,17 +156,17 @@ class Stratified:
     difference: float | None = None
 
 
-def cochran_mantel_haenszel(strata: Sequence[tuple[Share, Share]]) -> Stratified:
-    """Without continuity correction. A stratum that lacks either group is dropped."""
-    kept = [(first, second) for first, second in strata if first.n and second.n]
-    counts = len(kept), len(strata) - len(kept)
+def cochran_mantel_haenszel(strata: Mapping[tuple[Share, Share], int]) -> Stratified:
+    """From how many strata have each table, without continuity correction. One that lacks a group is dropped."""
+    kept = {(first, second): count for (first, second), count in strata.items() if first.n and second.n}
+    counts = (used := sum(kept.values())), sum(strata.values()) - used
     if not kept:
         return Stratified(*counts)
     excess = weight = variance = 0.0
-    for a, b in kept:
+    for (a, b), count in kept.items():
         hits, n = a.hits + b.hits, a.n + b.n
-        excess += (a.hits * b.n - b.hits * a.n) / n
-        weight += a.n * b.n / n
-        variance += a.n * b.n * hits * (n - hits) / (n * n * (n - 1))
+        excess += count * (a.hits * b.n - b.hits * a.n) / n
+        weight += count * a.n * b.n / n
+        variance += count * a.n * b.n * hits * (n - hits) / (n * n * (n - 1))
     statistic = excess**2 / variance if variance else 0.0
     return Stratified(*counts, statistic, _p(statistic), excess / weight)

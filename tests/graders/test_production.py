@@ -219,3 +219,16 @@ def test_calibration_compares_outcomes_after_production_verdicts(agent, owner_ap
     assert (held["strata"]["used"], held["withoutKey"], held["move"]) == (2, 1, "worse")
     assert owner_api.get(f"{API}/calibration?stratify=absent").status_code == 400
     assert owner_api.get(f"{API}/calibration?stratify={'9' * 30}").status_code == 400
+
+
+def test_strata_join_spellings_of_one_value_and_keep_versions_apart(agent, owner_api):
+    approve_criteria(TESTER, agent, [RUDE, WRONG])
+    add_labels(agent)
+    published_grader(agent)
+    for number, build in enumerate([3, 3.0, "3", True, "TRUE", "3.1", "3.10", None, ""]):
+        batch = {f"polite-{number}": POLITE, f"insult-{number}": INSULT}
+        add_answers(agent, batch, outcomes={"resolved": True}, metadata={"build": build})
+    run_jobs()
+
+    held = owner_api.get(f"{API}/calibration?stratify=build").json()["results"][0]
+    assert (held["strata"]["used"], held["strata"]["dropped"], held["withoutKey"]) == (4, 0, 4)

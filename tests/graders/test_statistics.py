@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 
 import pytest
 from hypothesis import assume, given
@@ -35,31 +36,33 @@ def test_the_formulas_agree_with_statsmodels(strata):
     assert (found.low, found.high) == pytest.approx(interval, abs=1e-9)
     assert statistics.pooled_p(a, b) == pytest.approx(proportions_ztest([a.hits, b.hits], [a.n, b.n])[1])
     tables = [[[one.hits, one.n - one.hits] for one in pair] for pair in strata]
-    theirs, ours = StratifiedTable(tables).test_null_odds(), statistics.cochran_mantel_haenszel(strata)
+    theirs = StratifiedTable(tables + tables[:1]).test_null_odds()
+    ours = statistics.cochran_mantel_haenszel(Counter(strata + strata[:1]))
     assert (ours.statistic, ours.p) == pytest.approx((theirs.statistic, theirs.pvalue), abs=1e-6)
 
 
 def test_a_stratified_test_sees_through_a_confounder():
-    strata = {"easy": (Share(9, 10), Share(90, 100)), "hard": (Share(20, 100), Share(2, 10))}
-    strata |= {"no fails": (Share(), Share(5, 5)), None: (Share(1, 2), Share(1, 1))}
+    easy, hard = (Share(9, 10), Share(90, 100)), (Share(20, 100), Share(2, 10))
+    strata = Counter([easy, hard, (Share(), Share(5, 5))])
+    with_three_keyless = Share(30, 112), Share(98, 116)
 
-    assert judge("rude", "resolved", True, strata, is_stratified=False).move == "worse"
-    assert judge("rude", "refunded", False, strata, is_stratified=False).move == "better"
-    held = judge("rude", "resolved", True, strata, is_stratified=True)
+    assert judge("rude", "resolved", True, None, with_three_keyless).move == "worse"
+    assert judge("rude", "refunded", False, None, with_three_keyless).move == "better"
+    held = judge("rude", "resolved", True, strata, with_three_keyless)
     assert (held.move, held.p) == ("inconclusive", pytest.approx(1))
     assert (held.strata.used, held.strata.dropped, held.without_key) == (2, 1, 3)
 
 
 def test_the_stratified_direction_decides_when_the_pooled_one_is_reversed():
-    strata = {"easy": (Share(60, 60), Share(480, 600)), "hard": (Share(180, 600), Share(3, 60))}
-    result = judge("rude", "resolved", True, strata, is_stratified=True)
+    easy, hard = (Share(60, 60), Share(480, 600)), (Share(180, 600), Share(3, 60))
+    result = judge("rude", "resolved", True, Counter([easy, hard]), (Share(240, 660), Share(483, 660)))
     assert result.difference.value < 0
     assert result.move == "better"
 
 
 @given(shares, shares)
 def test_one_stratum_is_the_pooled_test_but_for_its_variance(first, second):
-    test, p = statistics.cochran_mantel_haenszel([(first, second)]), statistics.pooled_p(first, second)
+    test, p = statistics.cochran_mantel_haenszel({(first, second): 1}), statistics.pooled_p(first, second)
     assert (test.p is None) == (p is None)
     assert p is None or p - 1e-9 <= test.p <= 1
 
