@@ -14,6 +14,13 @@ from routing.configuration.document import Configuration, Route, validate
 from routing.models import ConfigVersion
 
 
+def add_case(actor: Actor, case: Case, *, may_make_public: bool = False) -> bool:
+    """Whether the prompt is new. It stays local-only if it was, unless that is taken off on purpose."""
+    if not may_make_public and sets.is_local_only(case.prompt):
+        case = replace(case, local_only=True)
+    return bool(sets.add(actor, [case], may_make_public=may_make_public))
+
+
 @transaction.atomic
 def add_utterance(
     actor: Actor,
@@ -26,7 +33,7 @@ def add_utterance(
 ) -> ConfigVersion:
     """Applies a new version. With `tier`, a route that does not exist is created; "none" is for no route.
 
-    `local_only` says that the text is, which is also taken from its case in the set. A new route then is too.
+    `local_only` says that the text is, which is also taken from the set and Activity. A new route then is too.
     """
     utterance = utterance.strip()
     if not 0 < len(utterance) <= LONGEST_UTTERANCE:
@@ -67,7 +74,7 @@ def label(
     if case.route:
         case = replace(case, route=_known_name(config, case.route) or case.route)
     if to_set:
-        sets.add(actor, [case], may_make_public=may_make_public)
+        add_case(actor, case, may_make_public=may_make_public)
     if to_route:
         if not case.route:
             raise Invalid({"route": "Choose the route that gets this utterance."})

@@ -15,6 +15,7 @@ from core.rows import insert_statement
 from evaluation.cases import Case, local_only_routes
 from evaluation.models import StoredCase, StoredSet
 from evaluation.parsing import MOST_CASES, TOO_MANY, EvaluationSet
+from evaluation.privacy import came_local_only
 from routing.configuration import versions
 from routing.conversations import fingerprint
 from routing.starter import SAMPLE_SET
@@ -71,7 +72,9 @@ def counts() -> dict[str, int]:
 
 
 def is_local_only(prompt: str) -> bool:
-    return current().cases.filter(_private(), digest=digest_of(prompt)).exists()
+    """By its case, or without one, by how it came through the gateway."""
+    case = current().cases.filter(digest=digest_of(prompt))
+    return case.filter(_private()).exists() if case.exists() else came_local_only(prompt)
 
 
 def find(digest: str) -> StoredCase:

@@ -13,6 +13,7 @@ from functools import partial
 from django.db.models.functions import Left
 from django.utils import timezone
 
+from evaluation.privacy import opening_of
 from feedback import queries
 from feedback.models import Kind as FeedbackKind
 from routing.activity import first_id_at
@@ -20,7 +21,6 @@ from routing.classification.decision import Reason
 from routing.configuration.document import Configuration
 from routing.models import Activity
 from routing.redaction import PREVIEW_LENGTH
-from tuning.evidence import opening_of
 from tuning.marks import Scored, marks, threshold_steps
 from tuning.models import Change
 from tuning.setting import Kind

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.db.models.functions import Left, Right
+from django.db.models.functions import Right
 
 from evaluation import judge_agreement, sets
 from evaluation.cases import Case, local_only_routes
 from evaluation.evaluator import measure
 from evaluation.labels import Label, Unremarked
+from evaluation.privacy import local_only_openings, opening_of, openings_of
 from evaluation.tuner import ThresholdTuner
 from feedback import queries
 from feedback.models import Feedback, Kind
@@ -19,8 +20,6 @@ from routing.activity import first_id_at
 from routing.classification.classifier import Classifier
 from routing.classification.decision import Reason, decide_all
 from routing.configuration.document import Configuration
-from routing.models import Activity
-from routing.redaction import PREVIEW_LENGTH, preview
 
 # A busy installation learns from its newest feedback, and from a sample of the traffic of the same days.
 MOST_FEEDBACK = 5000
@@ -79,26 +78,20 @@ def unremarked(since: datetime) -> list[Unremarked]:
 
 def privacy_check(classifier: Classifier) -> Callable[[str], bool]:
     """Whether a prompt is local-only by its label, by the routes, or because it once came in that way."""
-    seen = Activity.objects.filter(local_only=True).annotate(opening=Left("preview", PREVIEW_LENGTH))
-    openings = {text.strip() for text in seen.values_list("opening", flat=True).distinct()}
+    openings = set(local_only_openings())
     routes = local_only_routes(classifier.config)
     labelled = sets.own_labels().filter(local_only=True) | sets.own_labels().filter(route_key__in=routes)
     for prompt in labelled.values_list("prompt", flat=True).iterator():
         openings.add(opening_of(prompt))
 
     def is_private(prompt: str) -> bool:
-        if opening_of(prompt) in openings or prompt[:PREVIEW_LENGTH].strip() in openings:
+        if openings_of(prompt) & openings:
             return True
         return bool(routes) and bool(
             decide_all(classifier.rules, measure(classifier, [prompt])).local_only[0]
         )
 
     return is_private
-
-
-def opening_of(prompt: str) -> str:
-    """As much of a prompt as every member may see."""
-    return preview(prompt.strip(), "Redacted").text.strip()
 
 
 def labelled_since(moment: datetime | None, most: int, *, by_feedback: bool) -> int:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
+from evaluation.privacy import opening_of
 from evaluation.steps import Step, ThresholdStep
 from evaluation.tuner import ThresholdTuner
 from routing.configuration.document import Configuration
-from tuning.evidence import opening_of
 from tuning.holds import Fate, Holds
 from tuning.models import Change
 from tuning.setting import DEFAULT_THRESHOLD, Kind, route_named

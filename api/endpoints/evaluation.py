@@ -132,7 +132,7 @@ class Cases(Endpoint):
     def post(self, request: Request, body: dict[str, Any]) -> dict[str, Any]:
         """Adds a case. A prompt that is labelled again gets the new label."""
         case = Case.read(request.data)
-        new = sets.add(self.actor, [case], may_make_public=body.get("local_only") is False)
+        new = labelling.add_case(self.actor, case, may_make_public=body.get("local_only") is False)
         stored = sets.find(sets.digest_of(case.prompt)).case
         return _case_json(stored) | {"replaced": not new, "count": sets.current().size}
 

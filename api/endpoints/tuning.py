@@ -10,9 +10,9 @@ from api.base import Endpoint, PositionSerializer, operation
 from api.serializers import ModelSerializer, Serializer, serializer_for
 from core.models import Job
 from core.paging import slice_after
+from evaluation.privacy import opening_of
 from tuning import actions, runs, status
 from tuning.effects import Effect
-from tuning.evidence import opening_of
 from tuning.models import Change, Trial
 from tuning.setting import Kind
 
