@@ -1,8 +1,9 @@
 """How a prompt would be routed, without calling a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from routing.classification.decision import explain
+from routing.choices import LOCAL, Names
+from routing.classification.decision import Decision, Reason, explain
 from routing.classification.text import typed_text
 from routing.configuration.document import Configuration
 from routing.runtime import decider_for
@@ -37,7 +38,14 @@ def preview(config: Configuration, prompt: str, *, is_draft: bool = False) -> Pr
     decider = None if is_draft else decider_for(config)
     classifier = decider.classifier() if decider else classifier_for(config)
     text = typed_text(prompt, config.injected_tags).strip()
-    decision = (classifier or decider_for(config)).classify(text)
+    classify, callout = (classifier or decider_for(config)).classify, Names(config).callout(text)
+    if callout and callout.choice is LOCAL:
+        decision = Decision(config.fallback_tier, None, Reason.NO_MATCH_FALLBACK)
+        if not config.embeddings.is_remote:
+            decision = classify(text.removeprefix(callout.spelling))
+        decision = replace(decision, local_only=True)
+    else:
+        decision = classify(text)
     scores = [
         RouteScore(route, score, float(classifier.rules.thresholds[classifier.rules.column(route)]))
         for route, score in decision.scores

@@ -9,6 +9,7 @@ from core.models import Job
 from evaluation import sets
 from routing.configuration import drafts, versions
 from tests.support.installation import GREETING, OFF_TOPIC, PRIVATE, PRIVATE_ROUTE, PUZZLE, ROUTES, run_jobs
+from tests.support.traffic import store_turns
 
 pytestmark = pytest.mark.usefixtures("configure")
 
@@ -60,6 +61,16 @@ def test_a_prompt_labelled_again_gets_the_new_label_and_stays_local_only_until_t
     ]
     assert api.delete(f"/api/evaluation/cases/{again['id']}").status_code == 204
     assert SECRET not in prompts(api)
+
+
+def test_a_prompt_that_came_in_as_local_only_is_labelled_so(api):
+    prompt = "word a notice about closing the harbour branch"
+    store_turns(preview=prompt, local_only=True)
+    utterance, case = {"utterance": prompt}, {"prompt": prompt, "tier": 1}
+    assert "allowLocalOnly" in api.post("/api/routes/smalltalk/utterances", utterance).json()["fields"]
+    assert api.post("/api/evaluation/cases", case).json()["localOnly"]
+    assert not api.post("/api/evaluation/cases", case | {"localOnly": False}).json()["localOnly"]
+    assert api.post("/api/routes/smalltalk/utterances", utterance).status_code == 200
 
 
 def test_samples_are_stored_once_and_are_not_the_teams_labels(admin_api):
@@ -144,6 +155,14 @@ def test_a_local_only_prompt_becomes_an_utterance_only_knowingly(api, configure,
     assert api.post("/api/routes/smalltalk/utterances", body | {"allowLocalOnly": True}).status_code == 400
     assert api.post("/api/evaluate").json()["localOnlyLeftOut"] == 1
     assert SECRET not in embedded(provider)
+
+
+def test_trying_a_prompt_with_the_local_callout_keeps_it_from_a_remote_embedder(api, configure, provider):
+    tried = api.post("/api/classify", {"prompt": f"@local {PUZZLE}"}).json()
+    assert (tried["tier"], tried["localOnly"]) == (4, True)
+    configure(Embeddings=endpoint(provider))
+    assert api.post("/api/classify", {"prompt": f"@local {SECRET}"}).json()["localOnly"]
+    assert not any("drinking" in text for text in embedded(provider))
 
 
 def test_a_prompt_is_embedded_once_across_runs(api, configure, provider):
