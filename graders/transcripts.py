@@ -73,7 +73,7 @@ def steps(messages: Iterable[Message]) -> list[Step]:
     waiting: dict[str, deque[Step]] = defaultdict(deque)
     calls = 0
     for turn, message in enumerate(messages, 1):
-        for part in message.parts:
+        for part in map(_with_foreign_calls, message.parts):
             if isinstance(part, neutral.ToolCall):
                 calls += 1
                 found.append(Step(turn, message.role, "call", part.arguments, part.name, calls))
@@ -93,6 +93,13 @@ def steps(messages: Iterable[Message]) -> list[Step]:
             else:
                 found.append(_attachment(turn, message.role, part))
     return found
+
+
+def _with_foreign_calls(part: neutral.Part) -> neutral.Part:
+    """The result of OpenAI's older `function_call` gives the function's name in place of an id."""
+    if isinstance(part, neutral.Foreign) and part.tool:
+        return neutral.ToolCall(part.tool, part.tool, part.arguments or "{}")
+    return part
 
 
 def _attachment(turn: int, speaker: Speaker, part: neutral.Part) -> Step:
@@ -125,4 +132,4 @@ def said_by_agent(messages: Iterable[Message]) -> list[str]:
 
 def called_by_agent(messages: Iterable[Message]) -> list[str]:
     """The name of each tool that the agent called, in order."""
-    return [call.name for message in messages if message.role == "assistant" for call in message.tool_calls]
+    return [step.name for step in steps(messages) if (step.speaker, step.kind) == ("assistant", "call")]

@@ -6,7 +6,8 @@ import orjson
 
 from core.json_size import MOST_VALUES, has_too_many_values
 from protocols.errors import invalid
-from protocols.messages import Document, Foreign, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
+from protocols.foreign import read_foreign
+from protocols.messages import Document, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from protocols.shapes import maybe, need
 from protocols.wire import Json
 
@@ -73,7 +74,7 @@ def _part(part: Json, place: str) -> Part:
             return attachment(text("uri"))
         case "blob":
             return attachment(f"data:{text('mime_type')};base64,{text('content')}")
-    return Foreign(kind[:100])
+    return read_foreign(kind[:100], part)
 
 
 def _as_text(value: Any) -> str:

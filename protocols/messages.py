@@ -74,6 +74,9 @@ class Foreign:
     type: ClassVar = "foreign"
     kind: str
     essential: bool = True  # Whether an answer given without it would be wrong.
+    # Set if it is a call all the same, such as one that the provider ran itself.
+    tool: str = ""
+    arguments: str = ""
 
 
 Part = Text | Image | Document | Reasoning | ToolCall | ToolResult | Foreign

@@ -86,7 +86,8 @@ def read_answer(protocol: Protocol, sent: bytes, *, streamed: bool) -> Message:
                 _read(reader, event)
     else:
         reader.read_whole(orjson.loads(sent))
-    return reader.reply.message()
+    # A provider runs its own tools before it answers from what they found.
+    return Message("assistant", (*reader.reply.foreign.values(), *reader.reply.message().parts))
 
 
 class TranslatingRelay(Relay):

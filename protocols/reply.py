@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from protocols.errors import ApiError
-from protocols.messages import Message, Reasoning, Text, ToolCall
+from protocols.messages import Foreign, Message, Reasoning, Text, ToolCall
 from protocols.outcome import BYTES_PER_TOKEN, StopReason, Usage
 from protocols.tools import Tool, provider_name
 from protocols.wire import Json, Protocol
@@ -47,6 +47,8 @@ class Reply:
         self.has_text = False
         # Output that the neutral form has no place for, such as audio or a search run by the provider.
         self.has_other_output = False
+        # What a transcript keeps of that output, by its place in the answer.
+        self.foreign: dict[int, Foreign] = {}
         self.stop: StopReason | None = None
         self.usage: Usage | None = None
         self.finished = False
@@ -75,6 +77,11 @@ class Reply:
             self.writer.piece(draft, piece)
         else:
             self._write(self.writer)
+
+    def extend_foreign(self, arguments: object) -> None:
+        if self.foreign and type(arguments) is str:
+            place, last = self.foreign.popitem()
+            self.foreign[place] = replace(last, arguments=last.arguments + arguments)
 
     def end(self, draft: Draft) -> None:
         if draft.kind == "call" and not draft.text.strip():

@@ -75,7 +75,7 @@ def _protocol_of(message: Json) -> Protocol:
     content = message.get("content")
     for block in content if isinstance(content, list) else ():
         kind = block.get("type") if isinstance(block, dict) else None
-        if kind in _ANTHROPIC_BLOCKS:
+        if kind in _ANTHROPIC_BLOCKS or str(kind).endswith(("_tool_use", "_tool_result")):
             return Protocol.MESSAGES
         if kind in _RESPONSES_BLOCKS:
             return Protocol.RESPONSES

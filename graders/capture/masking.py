@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from core.json_size import has_too_many_values
-from protocols.messages import Document, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
+from protocols.messages import Document, Foreign, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from routing.redaction import HIDDEN, mask_credentials
 
 
@@ -29,7 +29,7 @@ def masked_json(value: Any, name: str = "") -> Any:
 def _part(part: Part) -> Part:
     if isinstance(part, Text | Reasoning):
         return replace(part, text=_text(part.text))
-    if isinstance(part, ToolCall):
+    if isinstance(part, ToolCall | Foreign):
         return replace(part, arguments=_text(part.arguments))
     if isinstance(part, ToolResult):
         return replace(part, parts=tuple(map(_part, part.parts)))

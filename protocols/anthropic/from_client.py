@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import orjson
 
 from protocols.anthropic.survey import is_failure, without_billing_line
+from protocols.foreign import read_foreign
 from protocols.messages import Document, Foreign, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from protocols.prompt import (
     OutputFormat,
@@ -68,7 +69,7 @@ def _parts(content: str | list[Json] | None) -> tuple[Part, ...]:
         elif kind == "compaction" and block.get("content"):
             parts.append(Text(block["content"]))
         else:
-            parts.append(Foreign(kind, essential=not kind.endswith(_DISPENSABLE)))
+            parts.append(read_foreign(kind, block, essential=not kind.endswith(_DISPENSABLE)))
     return tuple(parts)
 
 

@@ -3,6 +3,7 @@
 import orjson
 
 from protocols.errors import reported_error
+from protocols.foreign import read_foreign
 from protocols.outcome import StopReason, Usage, tokens
 from protocols.reply import Draft, Reader, Reply
 from protocols.sse import named_event
@@ -44,6 +45,8 @@ class MessagesReader(Reader):
                         self.reply.extend(draft, delta[key])
                     elif delta["type"] == "signature_delta":
                         draft.state["signature"] = draft.state.get("signature", "") + delta["signature"]
+                else:
+                    self.reply.extend_foreign(delta.get("partial_json"))
             case "content_block_start":
                 self._blocks[event.get("index", 0)] = self._begin(event["content_block"])
             case "content_block_stop":
@@ -74,6 +77,7 @@ class MessagesReader(Reader):
                 reply.extend(draft, block.get("thinking"))
             case _:
                 reply.has_other_output = True
+                reply.foreign[len(reply.foreign)] = read_foreign(str(block["type"]), block)
                 return None
         return draft
 

@@ -3,6 +3,7 @@
 import orjson
 
 from protocols.chat.survey import image_of
+from protocols.foreign import read_foreign
 from protocols.messages import Document, Foreign, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from protocols.prompt import (
     OutputFormat,
@@ -51,8 +52,8 @@ def _message(message: Json) -> Message:
         return Message("user" if role == "user" else "system", parts)
     if message.get("refusal"):
         parts += (Text(message["refusal"]),)
-    if message.get("function_call"):
-        parts += (Foreign("function_call"),)
+    if call := message.get("function_call"):
+        parts += (read_foreign("function_call", call if type(call) is dict else {}),)
     return Message("assistant", (*_reasoning(message), *parts, *map(_call, message.get("tool_calls") or ())))
 
 

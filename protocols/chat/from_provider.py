@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from protocols.errors import ApiError, ErrorKind, reported_error
+from protocols.foreign import read_foreign
 from protocols.outcome import StopReason, read_openai_usage
 from protocols.reply import Draft, Kind, Reader, Reply
 from protocols.sse import data_event
@@ -87,6 +88,9 @@ class ChatReader(Reader):
             self._read_call(call)
         if delta.get("audio") or delta.get("function_call") or delta.get("images"):
             self.reply.has_other_output = True
+            if type(call := delta.get("function_call")) is dict:
+                self.reply.foreign.setdefault(0, read_foreign("function_call", {"name": call.get("name")}))
+                self.reply.extend_foreign(call.get("arguments"))
 
     def _add_prose(self, kind: Kind, piece: str) -> Draft:
         draft = self._prose

@@ -1,6 +1,7 @@
 """A surveyed Responses request, read into the neutral form."""
 
 from protocols.chat.from_client import OPENAI_SETTINGS, file_url, read_openai_settings, read_output_format
+from protocols.foreign import read_foreign
 from protocols.messages import (
     Document,
     Foreign,
@@ -81,7 +82,7 @@ def _item(item: Json) -> tuple[Role, tuple[Part, ...]]:
     elif kind == "custom_tool_call":
         arguments = wrap_free_text(item.get("input") or "")
     else:
-        return "assistant", (Foreign(kind, essential=kind not in _HOSTED_CALLS),)
+        return "assistant", (read_foreign(kind, item, essential=kind not in _HOSTED_CALLS),)
     return "assistant", (ToolCall(item["call_id"], item["name"], arguments, item.get("namespace")),)
 
 

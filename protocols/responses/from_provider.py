@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from protocols.errors import reported_error
+from protocols.foreign import read_foreign
 from protocols.outcome import StopReason, read_openai_usage
 from protocols.reply import Draft, Reader, Reply
 from protocols.responses.survey import CALL_KEYS
@@ -100,6 +101,8 @@ class ResponsesReader(Reader):
         if index not in self._items:
             self._items[index] = self._begin(item)
         draft = self._items[index]
+        if draft is None:
+            self.reply.foreign[index] = read_foreign(str(item.get("type")), item)
         if draft is None or draft.ended:
             return
         if item.get("encrypted_content"):
