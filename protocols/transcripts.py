@@ -12,6 +12,8 @@ from protocols.wire import Json, Protocol
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "bot": "assistant", "gpt": "assistant"}
 _ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document")
 _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
+# Other formats' fields, whose content would be lost without a word.
+_MISPLACED = {"text": "content", "message": "content", "value": "content", "toolCalls": "tool_calls"}
 
 
 def read_transcript(messages: list[Json], system: Any = None) -> list[Message]:
@@ -30,23 +32,35 @@ def read_transcript(messages: list[Json], system: Any = None) -> list[Message]:
 def _read_one(message: Any, place: str) -> list[Message]:
     if not isinstance(message, dict):
         raise invalid(place, "must be an object")
+    for found, wanted in _MISPLACED.items():
+        if "role" in message and message.get(found) and wanted not in message:
+            raise invalid(place, f'has "{found}" where OpenAI\'s form has "{wanted}"')
     try:
         message = _tidied(message)
         protocol = _protocol_of(message)
         key = "input" if protocol is Protocol.RESPONSES else "messages"
         DIALECTS[protocol].survey({key: [message]})
-        return DIALECTS[protocol].read_messages({key: [message]})
+        read = DIALECTS[protocol].read_messages({key: [message]})
     except orjson.JSONEncodeError:
         raise invalid(place, "holds a value that is not JSON or is nested too deeply") from None
     except ApiError as error:
         raise ApiError(error.kind, error.message.replace(f"{key}[0]", place, 1), param=place) from None
+    if protocol is not Protocol.CHAT and message.get("tool_calls") and read and not read[0].tool_calls:
+        # Libraries that serve many providers log one's content blocks beside another's calls.
+        [calls] = _read_one({"role": read[0].role, "tool_calls": message["tool_calls"]}, place)
+        return [Message(read[0].role, (*read[0].parts, *calls.tool_calls))]
+    return read
 
 
 def _tidied(message: Json) -> Json:
     if "role" not in message:
         return message
     role = str(message["role"]).strip().lower()
-    tidy = message | {"role": _ROLES.get(role, role), "content": _content(message.get("content"), role)}
+    spoken = audio.get("transcript") if isinstance(audio := message.get("audio"), dict) else None
+    tidy = message | {
+        "role": _ROLES.get(role, role),
+        "content": _content(spoken or message.get("content"), role),
+    }
     if role == "tool":
         tidy["tool_call_id"] = str(message.get("tool_call_id") or "")
     if isinstance(calls := message.get("tool_calls"), list):
@@ -65,7 +79,8 @@ def _content(content: Any, role: str) -> Any:
 
 
 def _call(call: Json) -> Json:
-    flat = {} if "function" in call or "custom" in call else {"type": "function", "function": call}
+    function = {"arguments": call.get("args")} | call
+    flat = {} if "function" in call or "custom" in call else {"type": "function", "function": function}
     return call | flat | {"id": str(call.get("id") or "")}
 
 

@@ -110,3 +110,16 @@ def test_a_captured_answer_keeps_such_calls(protocol, sent):
 def test_credentials_are_masked_in_such_calls():
     logged = MCP_CALL | {"arguments": '{"api_key": "made-up-0123456789"}'}
     assert '{"api_key":"[masked]"}' in transcripts.as_text(masked_messages(read_transcript([logged])))
+
+
+@pytest.mark.parametrize("content", ["", [{"type": "thinking", "thinking": "Policy allows it."}]])
+def test_calls_keep_their_arguments_as_libraries_log_them(content):
+    call = {"id": "c1", "name": "refund", "args": {"order": 7}}
+    assert_refund_was_called(
+        read_transcript([{"role": "assistant", "content": content, "tool_calls": [call]}])
+    )
+
+
+def test_a_spoken_answer_is_read_from_its_transcript():
+    logged = {"role": "assistant", "content": None, "audio": {"id": "a1", "transcript": "Tomorrow."}}
+    assert transcripts.said_by_agent(read_transcript([logged])) == ["Tomorrow."]
