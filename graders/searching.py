@@ -1,5 +1,7 @@
 """Finds conversations and reviews, newest first. No filter reveals a verdict that its user may not see."""
 
+import json
+import re
 from dataclasses import dataclass
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, TextField
@@ -121,10 +123,22 @@ def find_reviews(
     equal = {"verdict": verdict, "reviewer": reviewer, "conversation__external_id": conversation}
     rows = visible_reviews(agent, member).filter(**{name: value for name, value in equal.items() if value})
     if q:
-        rows = rows.filter(Q(critique__icontains=q) | Q(codes__icontains=q))
+        rows = rows.filter(_mentions(q))
     if category:
         rows = rows.filter(_mapped_to(agent, category), verdict=FAIL)
     return with_categories(agent, rows).order_by("-id")
+
+
+def _mentions(q: str) -> Q:
+    if q.isascii():
+        return Q(critique__icontains=q) | Q(codes__icontains=q)
+    # SQLite's LIKE knows the letter case of ASCII only, and its JSON holds all else as escapes.
+    code = q.lower()
+    return (
+        Q(critique__iregex=re.escape(q))
+        | Q(codes__icontains=code)
+        | Q(codes__icontains=json.dumps(code)[1:-1])
+    )
 
 
 def _mapped_to(agent: Agent, category: str) -> Combinable:

@@ -159,3 +159,14 @@ def test_deleting_takes_along_all_that_belongs_to_it(agent, owner_api):
     run_jobs()
     assert not Agent.objects.exists()
     assert not Transcript.objects.exists()
+
+
+@pytest.mark.parametrize("q", ["écart (é", "DÉLAI"])
+def test_reviews_are_found_by_words_beyond_ascii_in_any_case(agent, owner_api, q):
+    for name in "ab":
+        add_conversation(agent, name)
+    add_review(agent, "a", "fail", critique="Écart (Énorme)", codes=["délai"])
+    add_review(agent, "b", "fail", critique="Other")
+    assert [one["conversation"] for one in owner_api.get(f"{URL}/reviews", {"q": q}).json()["results"]] == [
+        "a"
+    ]
