@@ -89,10 +89,10 @@ def _checked_outcomes(outcomes: Sequence[Mapping[str, Any]]) -> list[dict[str, A
 
 
 def _split_again(agent: Agent) -> None:
-    if agent.reviews.exists():
+    if agent.reviews.exists() or agent.drafts.filter(quoted__isnull=False).exists():
         raise Conflict(
-            "The split cannot change once there are reviews: a critique that built a grader could then "
-            "be used to measure it."
+            "The split cannot change once there are reviews, or drafts that quote some: a critique that "
+            "built a grader could then be used to measure it."
         )
     moved: dict[bool, list[int]] = {True: [], False: []}
     rows = agent.conversations.values_list("pk", "external_id", "metadata", "held_out")

@@ -1,9 +1,12 @@
 import pytest
 from django.db import IntegrityError, transaction
 
+from accounts.audit import Actor
 from core.errors import Conflict
 from graders import criteria, labels
 from graders.agents import update_agent
+from graders.models import Draft
+from graders.specs import Example, Spec
 from tests.support.agents import add_conversation, add_review, exchange
 
 CATEGORIES = [
@@ -90,3 +93,10 @@ def test_the_split_keeps_a_task_together_and_is_fixed_once_reviewed(actor, agent
     add_review(agent, "c1", "pass")
     with pytest.raises(Conflict, match="cannot change"):
         update_agent(actor, agent, held_out_share=0.9)
+
+
+def test_the_split_stays_while_a_draft_quotes_a_deleted_review(agent):
+    add_conversation(agent, "a")
+    Draft.add(agent, "rude", Spec("Rude", "Is impolite", examples=(Example("a", "Curt", True),)), "admin")
+    with pytest.raises(Conflict, match="drafts that quote"):
+        update_agent(Actor.command_line(), agent, held_out_share=0.9)
