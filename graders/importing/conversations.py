@@ -41,7 +41,12 @@ class ConversationRows:
             raise Invalid({"localOnly": f"{error}."}) from None
         outcomes = declared_outcomes(self._agent, fields.named(record, "outcomes"))
         metadata = _storable(fields.named(record, "metadata"))
-        return [Incoming(external_id, self._messages(record), metadata, outcomes, bool(local_only))]
+        messages, key = self._messages(record), self._agent.split_key
+        if key and metadata.get(key) in (None, ""):
+            fields.remarks[
+                f'Rows whose metadata lacks the split key "{key}", so that repeats may fall apart'
+            ] += 1
+        return [Incoming(external_id, messages, metadata, outcomes, bool(local_only))]
 
     def _messages(self, record: Record) -> list[neutral.Message]:
         fields = self._fields

@@ -1,6 +1,7 @@
 """Where in a row each value is. The command, the API and the upload form all offer these same options."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -96,6 +97,8 @@ class Fields:
         self._present: dict[str, None] = {}
         self._used: set[str] = set()
         self._found: dict[str, bool] = {}
+        # What else the report should say, with the number of rows that it concerns.
+        self.remarks: Counter[str] = Counter()
 
     def id_columns(self, *usual: str) -> list[str | tuple[str, ...]]:
         return [*listed(self.options["id"])] or [usual]
@@ -159,7 +162,7 @@ class Fields:
             f"{lead}: {_names(names)}."
             for lead, names in (("Fields not imported", unused), ("Fields that no row had", absent))
             if names
-        ]
+        ] + [f"{remark}: {count:,}." for remark, count in self.remarks.items()]
 
     def _chosen(self, record: Record, path: str) -> Any:
         if counted := _COUNT.fullmatch(path):

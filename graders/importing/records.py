@@ -39,6 +39,9 @@ def read(file: IO[bytes], csv_columns: Sequence[tables.Column] | None) -> Iterat
         return
     if not opening:
         raise Invalid({"": "The file is empty."})
+    if not re.search(rb"(?m)^\s*[\[{]", opening):
+        why = 'The file is not UTF-8 text with JSON or JSON Lines. For CSV, give the options "prompt" and "answer".'
+        raise Invalid({"": why})
     text = io.TextIOWrapper(file, "utf-8-sig")
     try:
         if opening.startswith(b"["):

@@ -206,3 +206,22 @@ def test_the_running_server_takes_a_file_and_streams_it_back(installation, owner
     assert installation.http.post(f"{URL}/conversations", json=rows, headers=headers).json()["created"] == 450
     exported = installation.http.get(f"{URL}/export/conversations", headers=headers)
     assert [json.loads(line)["id"] for line in exported.text.splitlines()] == [row["id"] for row in rows]
+
+
+@pytest.mark.parametrize("misplaced", [{"text": "Tomorrow."}, {"content": "", "toolCalls": [{"id": "c1"}]}])
+def test_a_turn_that_would_lose_its_content_is_refused(send, misplaced):
+    report = send(
+        "conversations", [{"id": "a", "messages": [*exchange(), {"role": "assistant"} | misplaced]}]
+    )
+    assert f'messages[2] has "{list(misplaced)[-1]}"' in causes(report)[1]
+
+
+def test_rows_without_the_split_key_are_counted(send, owner_api):
+    owner_api.patch(URL, {"splitKey": "task"}, content_type="application/json")
+    rows = [{"id": n, "messages": exchange(), "metadata": {"task": task}} for n, task in enumerate([0, None])]
+    [note] = send("conversations", rows)["notes"]
+    assert '"task"' in note and note.endswith(": 1.")
+
+
+def test_conversations_in_csv_say_which_options_they_need(send):
+    assert '"prompt" and "answer"' in send("conversations", "id,question,reply\na,When?,Today\n")["error"]
