@@ -8,7 +8,7 @@ from channels.layers import get_channel_layer
 
 from gateway.bodies import Receive
 from gateway.capturing import Recorder
-from gateway.consumers import Completions, ModelList, TokenCount, Unknown
+from gateway.consumers import WITHOUT_V1, Completions, ModelList, TokenCount, Unknown
 from gateway.keyed import Scope
 from gateway.ratings import Ratings
 from gateway.replies import Send, send_json
@@ -58,7 +58,7 @@ class Gateway:
             return endpoint
         if path.startswith("/v1/models/"):
             return self._models
-        return self._unknown if f"{path}/".startswith("/v1/") else self._rest
+        return self._unknown if f"{path}/".startswith("/v1/") or path in WITHOUT_V1 else self._rest
 
     async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()

@@ -88,8 +88,16 @@ class ModelList(KeyedConsumer):
         )
 
 
+# OpenAI's clients want /v1 in the base URL and Anthropic's add it, so each is often given the other's.
+WITHOUT_V1 = ("/chat/completions", "/responses")
+
+
 class Unknown(KeyedConsumer):
     async def serve(self, call: Call) -> None:
-        raise ApiError(
-            ErrorKind.NOT_FOUND, f"Turnout does not serve {call.scope['method']} {call.scope['path']}."
-        )
+        path = call.scope["path"]
+        message = f"Turnout does not serve {call.scope['method']} {path}."
+        if path.startswith(WITHOUT_V1):
+            message += " Add /v1 to this client's base URL."
+        elif path.startswith("/v1/v1/"):
+            message += " Take /v1 off this client's base URL."
+        raise ApiError(ErrorKind.NOT_FOUND, message)

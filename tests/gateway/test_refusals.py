@@ -125,3 +125,10 @@ def test_a_refused_request_is_freed_without_a_collection(installation, cloud):
         eventually(lambda: not any(type(one) is Turn for one in gc.get_objects()), 5)
     finally:
         gc.enable()
+
+
+def test_a_base_url_with_v1_too_few_or_too_many_is_told_so(installation):
+    for path, advice in (("/chat/completions", "Add /v1"), ("/v1/v1/messages", "Take /v1 off")):
+        refused = installation.post(path, orjson.loads(GOOD))
+        assert refused.status_code == 404
+        assert advice in refused.json()["error"]["message"]
