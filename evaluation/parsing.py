@@ -118,8 +118,11 @@ def _entries(text: str) -> Iterator[Entry]:
 
 def _rows(text: str) -> Iterator[Entry]:
     content = text.encode(errors="surrogatepass")
+    row = None
     for row in tables.read(content, required=[SPELLINGS["prompt"], SPELLINGS["tier"]]):
         yield f"line {row.line}", Invalid({"": row.problem}) if row.problem else row.cells
+    if row is None:
+        raise Invalid({"": "The file has column names and no rows. An empty set is written []."})
 
 
 def _lines(text: str) -> Iterator[Entry]:

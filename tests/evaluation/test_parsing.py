@@ -55,6 +55,7 @@ def test_every_form_gives_the_same_cases(content):
         ("prompt,tier\ncafé,1".encode("latin-1"), "line 2", "UTF-8"),
         ("question,level\nx,1", "", "header row"),
         ("", "", "empty"),
+        ("prompt,tier\n,\n", "", "no rows"),
     ],
 )
 def test_a_bad_case_is_named_by_line_and_cause(content, place, cause):
