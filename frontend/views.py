@@ -101,22 +101,28 @@ class FormPage(Page):
         """Passed to the form, as in `{"initial": ...}`."""
         return {}
 
+    def form(self, data: Any = None) -> forms.BaseForm:
+        return self.form_class(data=data, files=self.request.FILES or None, **self.form_arguments())
+
+    def show_refusal(self, form: forms.BaseForm, error: Refused) -> None:
+        show_refusal(form, error)
+
     def submit(self, form: Any) -> HttpResponse:
         """Calls the action with a valid form's data. What it refuses is shown on the form."""
         raise NotImplementedError
 
     def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return self.render(form=self.form_class(**self.form_arguments()))
+        return self.render(form=self.form())
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        form = self.form_class(data=request.POST, files=request.FILES, **self.form_arguments())
+        form = self.form(request.POST)
         if form.is_valid():
             try:
                 return self.submit(form)
             except NotFound:
                 raise
             except Refused as error:
-                show_refusal(form, error)
+                self.show_refusal(form, error)
         return self.render(form=form)
 
 

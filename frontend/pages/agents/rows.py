@@ -64,5 +64,5 @@ class RowsPage(FormPage):
 
     def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
         if "more" in request.POST:
-            return self.render(form=self.form_class(data=request.POST, **self.form_arguments()))
+            return self.render(form=self.form(request.POST))
         return super().post(request, **kwargs)

@@ -4,13 +4,13 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.urls import URLPattern, path, reverse
 
 from accounts.access import Access, Rule
-from core.errors import NotFound, Refused
+from core.errors import Refused
 from frontend.pages.configuration.forms import SectionForm, show_problems
-from frontend.views import Action, Page, PortalView
+from frontend.views import Action, FormPage, Page, PortalView
 from routing.configuration import credentials, drafts, editing, edits, setup, versions
 from routing.configuration.document import Configuration
 from routing.configuration.editing import Base
@@ -67,32 +67,18 @@ class ConfigPage(ConfigView, Page):
         )
 
 
-class ConfigForm(ConfigPage):
+class ConfigForm(ConfigPage, FormPage):
     """A read-only member sees the form with its fields disabled."""
 
     access: Access = {"GET": Rule.VIEW, "POST": Rule.MANAGE}
 
-    def form(self, data: Any = None) -> forms.Form:
-        raise NotImplementedError
+    def show_refusal(self, form: forms.BaseForm, error: Refused) -> None:
+        show_problems(form, error)
 
-    def submit(self, form: Any) -> HttpResponse:
-        raise NotImplementedError
-
-    def get(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return self.render(form=self.form())
-
-    def post(self, request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        form = self.form(request.POST)
-        if form.is_valid():
-            try:
-                return self.submit(form)
-            except NotFound:
-                raise
-            except Refused as error:
-                show_problems(form, error)
-        if isinstance(form, SectionForm):
+    def render(self, **extra: Any) -> HttpResponse:
+        if isinstance(form := extra["form"], SectionForm) and form.is_bound:
             form.ask_for_the_key_again()
-        return self.render(form=form)
+        return super().render(**extra)
 
 
 class EntryForm(ConfigForm):
