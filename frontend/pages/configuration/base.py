@@ -40,7 +40,10 @@ class ConfigView(PortalView):
         """Keeps a link within the draft."""
         return IN_DRAFT if self.base.revision else ""
 
-    def save(self, change: versions.Edit, note: str, then: str, source: str = "portal") -> HttpResponse:
+    def save(
+        self, change: versions.Edit, note: str, then: str, source: str = "portal", done: str = ""
+    ) -> HttpResponse:
+        """`done` is said in place of the new version's number."""
         posted = self.request.POST
         base = Base.of_draft(posted["revision"]) if "revision" in posted else self.base
         before = versions.current().number
@@ -50,10 +53,9 @@ class ConfigView(PortalView):
         )
         if version is None:
             return self.redirect(then + IN_DRAFT, message="Saved to the draft.")
-        is_new = version.number != before
-        return self.redirect(
-            then, message=f"Applied as version {version.number}." if is_new else "Nothing changed."
-        )
+        if version.number == before:
+            return self.redirect(then, message="Nothing changed.")
+        return self.redirect(then, message=done or f"Applied as version {version.number}.")
 
 
 class ConfigPage(ConfigView, Page):

@@ -22,6 +22,12 @@ from routing.configuration.providers import PRESETS, Preset
 _ASKED = ("Name", "Tier", "InputPrice", "OutputPrice", "ContextWindow", "Capabilities", "IsLocal")
 # Carried from the provider's list in hidden fields, and changed later in the model's own form.
 _CARRIED = ("Model", "MaxOutputTokens", "CacheReadPrice", "CacheWritePrice", "Reasoning", "MaxTokensField")
+_HINTS = {
+    "Tier": "1 to 4",
+    "InputPrice": "$ per million",
+    "OutputPrice": "$ per million",
+    "ContextWindow": "Optional",
+}
 
 
 class Connect(ConfigForm):
@@ -53,6 +59,7 @@ class Connect(ConfigForm):
             f"Add the connector {connector.name}",
             reverse("setup-choose", args=[connector.name]),
             source="setup",
+            done=f"Saved the connection to {connector.name}.",
         )
 
 
@@ -93,7 +100,7 @@ class Describe(ConnectorStep):
         form = SectionForm(Model, blank | values, only=_ASKED + _CARRIED, data=data, prefix=str(row))
         for name, field in form.fields.items():
             field.help_text = ""
-            field.widget.attrs.pop("placeholder", None)
+            field.widget.attrs["placeholder"] = _HINTS.get(name, False)
             if name in _CARRIED:
                 field.widget = field.hidden_widget()
         return form
@@ -125,6 +132,7 @@ class Describe(ConnectorStep):
                     f"Add models from {name}",
                     reverse("models"),
                     source="setup",
+                    done=f"Requests can now go to {name}. Next, connect a client.",
                 )
             except Refused as error:
                 problem = _spread(error, rows)

@@ -40,6 +40,7 @@ def test_first_run_setup_in_a_browser_ends_in_routed_answers(installation, keyed
     large.get_by_label("Output price").fill("15")
     page.get_by_role("button", name="Add 2 models").click()
     expect(page.get_by_role("row", name="large")).to_contain_text("$15.00")
+    expect(page.get_by_text("Requests can now go to provider")).to_be_visible()
     expect(page.get_by_role("main")).not_to_contain_text("starter")
 
     page.get_by_role("link", name="provider", exact=True).click()
