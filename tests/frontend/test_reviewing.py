@@ -1,5 +1,6 @@
 import json
 
+from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
 from tests.support.agents import add_conversation, exchange
@@ -64,6 +65,13 @@ def test_an_admin_adds_an_agent_and_uploads_a_file_with_its_own_field_names(brow
     expect(page.get_by_text('The row has no "log"')).to_be_visible(timeout=15_000)
     page.goto("/agents/desk/conversations?q=depot")
     expect(page.get_by_text("resolved: yes").last).to_be_visible()
+
+
+def test_an_import_of_conversations_leads_to_the_queue(admin_client, agent):
+    file = SimpleUploadedFile("log.csv", b"Id;Question;Reply\r\n1;Hello?;Hello.\r\n")
+    admin_client.post("/agents/helpdesk/import", {"file": file, "prompt": "Question", "answer": "Reply"})
+    run_jobs()
+    assert "Start reviewing" in admin_client.get("/agents/helpdesk/import").text
 
 
 def test_a_review_is_tied_to_the_turns_that_were_on_the_page(reviewer_client, agent):
