@@ -30,6 +30,7 @@ def test_a_team_forms_from_the_first_link(browse, fresh_throttles):
 
     phone = browse(viewport={"width": 390, "height": 800})
     phone.goto(page.evaluate("navigator.clipboard.readText()"))
+    expect(phone.get_by_text("You are invited as a reviewer")).to_be_visible()
     join(phone)
     assert Member.objects.get(email="reviewer-1@example.com").can_review
     phone.get_by_role("button", name="Menu").click()
