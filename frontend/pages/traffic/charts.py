@@ -26,6 +26,7 @@ def over_time(selection: Selection, dimension: str, measure: str) -> dict[str, A
     data = [bars(name, values, **{dimension: name}) for name, values in lines[:_NAMED_LINES]]
     if rest := [values for _, values in lines[_NAMED_LINES:]]:
         data.append(bars(f"{len(rest)} more", [sum(column) for column in zip(*rest, strict=True)]))
+    tallest = max(map(sum, zip(*(values for _, values in lines), strict=True)), default=0)
     return {
         "data": data,
         "layout": {
@@ -36,6 +37,8 @@ def over_time(selection: Selection, dimension: str, measure: str) -> dict[str, A
                 "tickprefix": "$" if is_money else "",
                 "hoverformat": ",.4~f",
                 "exponentformat": "none",
+                # Plotly would mark fifths of a request.
+                **({"dtick": 1} if not is_money and tallest < 6 else {}),
             },
         },
     }
