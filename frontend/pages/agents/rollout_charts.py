@@ -48,7 +48,7 @@ def narrowing(started_at: datetime, moments: Sequence[Moment], gate: str) -> dic
     reach = 3 * max(abs(100 * (one or 0) - middle) for one in (last.low, last.high, last.limit))
     scale: dict[str, Any] = {"range": [max(floor, middle - reach), min(100, middle + reach)]}
     scale |= {"title": {"text": "Points worse"}} if is_difference else {"ticksuffix": "%"}
-    times = {"type": "date", "nticks": 6, "title": {"text": "Time (UTC)"}}
+    times = {"type": "date", "nticks": 4, "tickangle": 0, "title": {"text": "Time (UTC)"}}
     return {
         "data": data,
         "layout": {"showlegend": True, "hovermode": "x unified", "xaxis": times, "yaxis": scale},
