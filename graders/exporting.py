@@ -68,11 +68,13 @@ def review_lines(agent: Agent) -> Iterator[bytes]:
 
 
 def outcome_lines(agent: Agent) -> Iterator[bytes]:
-    outcomes = agent.reported_outcomes.select_related("conversation")
-    rows = (
-        [one.conversation.external_id, one.key, one.value] for batch in _batches(outcomes) for one in batch
-    )
-    return (line.encode() for line in tables.write(["conversation", "outcome", "value"], rows))
+    def rows() -> Iterator[list[Any]]:
+        # By conversation: no index gives an agent's outcomes in order, so each batch of them would sort them all.
+        for batch in _batches(agent.conversations.only("agent", "external_id")):
+            outcomes = outcomes_of(batch)
+            yield from ([one.external_id, *pair] for one in batch for pair in outcomes[one.pk].items())
+
+    return (line.encode() for line in tables.write(["conversation", "outcome", "value"], rows()))
 
 
 # The lines, file extension and media type of each kind of export.

@@ -70,8 +70,10 @@ def _lines(journal: list[IO[bytes]]) -> Iterator[Any]:
             continue
         fields = model._meta.local_concrete_fields
         yield {"table": model._meta.label_lower, "columns": [field.name for field in fields]}
-        # Few rows at a time, since one may be a whole transcript.
-        for row in model._base_manager.order_by().values_list(*map(cells.selected, fields)).iterator(50):
+        rows = model._base_manager.order_by()
+        # Few at a time, since one may be a whole transcript. In a short table it may be a whole configuration.
+        at_once = min(50, 1 + rows.count() // 1000)
+        for row in rows.values_list(*map(cells.selected, fields)).iterator(at_once):
             count += 1
             yield row
     for file in journal:
