@@ -10,7 +10,7 @@ from cryptography.fernet import InvalidToken
 from django.db import connection, models
 from django.db.models.functions import Cast
 
-from core import secrets
+from core import jsonb, secrets
 
 _CIPHERTEXT = re.compile(r"gAAAAA[\w-]{90,}={0,2}", re.ASCII)
 # Escaped backslashes are matched too, so that the text after one is not taken for an escape.
@@ -66,7 +66,7 @@ class Reader:
     def _json(self, text: str) -> str:
         if not self._takes_nul:
             text = self._counted(text, _JSON_NUL.sub(lambda found: found[0].replace("0000", "fffd"), text))
-        return self.rekeyed(text)
+        return self.rekeyed(jsonb.with_floats_restored(text))
 
     def _counted(self, before: str, after: str) -> str:
         self.replaced_nuls += before != after
