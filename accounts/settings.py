@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from core.environment import read_url
+from core.environment import read_host_url
 
 AUTH_USER_MODEL = "accounts.Member"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
@@ -33,11 +33,11 @@ CACHES = {
 }
 
 # Where members reach the portal, for links that leave it.
-PUBLIC_URL = read_url("TURNOUT_PUBLIC_URL", "https", "http").rstrip("/")
+PUBLIC_URL = read_host_url("TURNOUT_PUBLIC_URL", "https", "http").rstrip("/")
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
-OIDC_ISSUER = read_url("TURNOUT_OIDC_ISSUER", "https", "http").rstrip("/")
+OIDC_ISSUER = read_host_url("TURNOUT_OIDC_ISSUER", "https", "http").rstrip("/")
 OIDC_NAME = os.environ.get("TURNOUT_OIDC_NAME") or "single sign-on"
 OIDC_PROVIDER_ID = "sso"
 SOCIALACCOUNT_ADAPTER = "accounts.single_sign_on.Adapter"
@@ -59,7 +59,7 @@ if OIDC_ISSUER:
         OIDC_ISSUER, os.environ["TURNOUT_OIDC_CLIENT_ID"], os.environ.get("TURNOUT_OIDC_CLIENT_SECRET", "")
     )
 
-_smtp = urlsplit(read_url("TURNOUT_SMTP_URL", "smtp", "smtps"))
+_smtp = urlsplit(read_host_url("TURNOUT_SMTP_URL", "smtp", "smtps"))
 EMAIL_HOST = _smtp.hostname or ""
 EMAIL_USE_SSL = _smtp.scheme == "smtps"
 EMAIL_USE_TLS = not EMAIL_USE_SSL and EMAIL_HOST not in _LOOPBACK

@@ -13,14 +13,9 @@ from accounts.settings import *  # noqa: F403
 from accounts.settings import OIDC_ISSUER, PUBLIC_URL
 from api.settings import *  # noqa: F403
 from config import demo
-from core.environment import read_choice, read_seconds, read_url
+from core.environment import read_choice, read_hosts, read_list, read_networks, read_seconds, read_url
 from core.keyfile import read_or_create
 from frontend.settings import *  # noqa: F403
-
-
-def _listed(name: str) -> list[str]:
-    return [item.strip() for item in os.environ.get(name, "").split(",") if item.strip()]
-
 
 # Read when numpy is imported. Its idle threads would otherwise spin after every classification.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -36,11 +31,17 @@ if IS_DEMO := (DATA_DIR / demo.MARKER).exists():
 
 SECRET_KEY_IS_GIVEN = bool(os.environ.get("TURNOUT_SECRET_KEY"))
 SECRET_KEY = os.environ.get("TURNOUT_SECRET_KEY") or read_or_create(DATA_DIR / "secret-key")
+if SECRET_KEY_IS_GIVEN and len(SECRET_KEY) < 50:
+    raise ImproperlyConfigured(
+        "TURNOUT_SECRET_KEY must be 50 random characters or more. `openssl rand -hex 32` makes one."
+    )
 # Variables that `${env:NAME}` may read, besides those that end in _API_KEY.
-READABLE_ENV = _listed("TURNOUT_READABLE_ENV")
+READABLE_ENV = read_list("TURNOUT_READABLE_ENV")
 
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *_listed("TURNOUT_ALLOWED_HOSTS")]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *read_hosts("TURNOUT_ALLOWED_HOSTS")]
+# Clients on this machine have extra rights, so X-Forwarded-For counts only from named proxies.
+TRUSTED_PROXIES = read_networks("TURNOUT_TRUSTED_PROXIES")
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [urlsplit(PUBLIC_URL)._replace(path="").geturl()]
@@ -139,6 +140,8 @@ if DATABASE_URL := read_url("TURNOUT_DATABASE_URL", "postgres", "postgresql"):
     }
 
 if REDIS_URL := read_url("TURNOUT_REDIS_URL", "redis", "rediss"):
+    if not (urlsplit(REDIS_URL).path.removeprefix("/") or "0").isdecimal():
+        raise ImproperlyConfigured("TURNOUT_REDIS_URL must end in the number of a database, such as /0.")
     STORE = {"BACKEND": "core.redis_store.RedisStore", "ARGUMENTS": [REDIS_URL]}
     # The layer blocks for 5 s at a time, which is also the client's default time-out.
     _layer = {

@@ -78,8 +78,6 @@ def run(listener: socket.socket) -> None:
     raise_open_file_limit()
     named = bool(os.environ.get("TURNOUT_ALLOWED_HOSTS"))
     settings.ALLOWED_HOSTS.append(further_allowed_host(listener.getsockname()[0], named))
-    # Clients on this machine have extra rights, so X-Forwarded-For counts only from named proxies.
-    proxies = os.environ.get("TURNOUT_TRUSTED_PROXIES", "")
     config = uvicorn.Config(
         "config.asgi:application",
         loop="uvloop",
@@ -88,8 +86,8 @@ def run(listener: socket.socket) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
-        proxy_headers=bool(proxies),
-        forwarded_allow_ips=proxies,
+        proxy_headers=bool(settings.TRUSTED_PROXIES),
+        forwarded_allow_ips=settings.TRUSTED_PROXIES,
         backlog=BACKLOG,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=GRACE_SECONDS,

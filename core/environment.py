@@ -1,6 +1,8 @@
 """What the process inherits: variables and limits. A refusal names the variable, and never quotes an address."""
 
+import ipaddress
 import os
+import re
 import resource
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -20,6 +22,35 @@ def read_url(name: str, *schemes: str) -> str:
             f"{name} is not a valid address. In a password, write / as %2F, # as %23 and ? as %3F."
         ) from None
     return url
+
+
+def read_host_url(name: str, *schemes: str) -> str:
+    if (url := read_url(name, *schemes)) and not urlsplit(url).hostname:
+        raise ImproperlyConfigured(f"{name} must name a host.")
+    return url
+
+
+def read_list(name: str) -> list[str]:
+    return [item.strip() for item in os.environ.get(name, "").split(",") if item.strip()]
+
+
+def read_hosts(name: str) -> list[str]:
+    """Django would take any text, and then refuse every request."""
+    hosts = read_list(name)
+    if not all(re.fullmatch(r"\*|[\w.-]+|\[[\w.:]+\]", host) for host in hosts):
+        raise ImproperlyConfigured(f"{name} takes host names with commas between, and no scheme or port.")
+    return hosts
+
+
+def read_networks(name: str) -> list[str]:
+    """uvicorn would take any text, and then trust nobody."""
+    networks = read_list(name)
+    try:
+        return [item if item == "*" else str(ipaddress.ip_network(item, strict=False)) for item in networks]
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"{name} takes IP addresses or networks with commas between, such as 127.0.0.1,10.0.0.0/8."
+        ) from None
 
 
 def read_choice(name: str, default: str, *others: str) -> str:

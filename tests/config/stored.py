@@ -121,7 +121,7 @@ def store():
         del os.environ[name]
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(DJANGO_SETTINGS_MODULE="config.settings", TURNOUT_DATA_DIR=folder)
-        os.environ["TURNOUT_SECRET_KEY"] = "made up for a stored installation"
+        os.environ["TURNOUT_SECRET_KEY"] = "made up for a stored installation " * 2
         django.setup()
         from config.backup.writing import write_backup
         from tests.config.filling import fill

@@ -92,7 +92,7 @@ def test_a_backup_is_private_and_holds_no_text_for_the_judge(backup):
 
 
 def test_an_installation_moves_to_postgresql_under_a_new_key_and_back(backup, host, database_url):
-    team = host(DATABASE_URL=database_url, SECRET_KEY="made up for the team")
+    team = host(DATABASE_URL=database_url, SECRET_KEY="made up for the team " * 3)
     restored = team("restore", backup)
     assert "U+FFFD in 1 values" in restored.stdout, restored.stderr
     assert json.loads(team.python(READ)) == {

@@ -32,6 +32,22 @@ def test_a_data_folder_that_cannot_be_made_is_named(fresh):
     assert done.stderr.startswith(f"Turnout cannot use {fresh.data}")
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SECRET_KEY", "..."),
+        ("TRUSTED_PROXIES", "127.0.0.1,nginx"),
+        ("ALLOWED_HOSTS", "turnout.example.com:8000"),
+        ("PUBLIC_URL", "https://"),
+        ("REDIS_URL", "redis://127.0.0.1:1/turnout"),
+    ],
+)
+def test_a_variable_that_cannot_work_is_named(host, name, value):
+    done = host(**{name: value})("init")
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"TURNOUT_{name} ")
+
+
 def test_two_inits_at_once_store_one_starting_configuration(fresh):
     both = [fresh.start("init", stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in both] == [0, 0]
