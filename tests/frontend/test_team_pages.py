@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from accounts import keys, links, members, tokens
 from accounts.models import GatewayKey, Member
+from tests.support.agents import add_conversation
 from tests.support.members import PASSWORD
 
 
@@ -83,3 +84,11 @@ def test_lists_take_no_more_queries_as_they_grow(actor, owner, owner_client):
     grow(range(1, 8))
 
     assert queries() == before
+
+
+def test_the_audit_log_can_hide_arriving_conversations(admin_client, agent):
+    def actions(query=""):
+        return {entry.action for entry, _ in admin_client.get(f"/audit{query}").context["rows"]}
+
+    add_conversation(agent, "a")
+    assert actions() - actions("?hide_arrivals=on") == {"conversation.import"}

@@ -5,6 +5,9 @@ from accounts import audit
 from accounts.access import Rule
 from frontend.views import Page
 
+# Captured traffic writes these by the thousand.
+_ARRIVALS = ("conversation.import", "outcome.report")
+
 
 class AuditLog(Page):
     access = Rule.MANAGE
@@ -13,12 +16,16 @@ class AuditLog(Page):
 
     def context(self) -> dict[str, Any]:
         filters = {name: self.request.GET.get(name, "").strip() for name in ("actor", "action", "target")}
-        page = self.paged(audit.entries(**filters))
+        entries, hides_arrivals = audit.entries(**filters), "hide_arrivals" in self.request.GET
+        if hides_arrivals:
+            entries = entries.exclude(action__in=_ARRIVALS)
+        page = self.paged(entries)
         return {
             "page": page,
             "rows": [(entry, _in_words(entry.detail)) for entry in page.rows],
             "filters": filters,
-            "filtered": any(filters.values()),
+            "hides_arrivals": hides_arrivals,
+            "filtered": hides_arrivals or any(filters.values()),
             "actors": audit.values_of("actor"),
             "actions": audit.values_of("action"),
         }
