@@ -7,6 +7,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from frontend.pages.traffic.links import to_activity
+from graders.models import Rollout
+from graders.rollouts.watching import open_rollouts
 from routing import activity
 from routing.configuration import versions
 from routing.configuration.concerns import concerns
@@ -29,6 +31,12 @@ def card(request: HttpRequest) -> dict[str, Any] | None:
     activity.catch_up()
     selection = Selection(Period.named("24h", timezone.now()))
     today = selection.usage().total
-    if not (rows or today.failed):
+    decided = open_rollouts().exclude(state=Rollout.State.RUNNING).select_related("agent").order_by("-id")
+    if not (rows or decided or today.failed):
         return None
-    return {"rows": rows, "today": today, "failed_url": to_activity(selection, outcome="failed")}
+    return {
+        "rows": rows,
+        "rollouts": decided,
+        "today": today,
+        "failed_url": to_activity(selection, outcome="failed"),
+    }

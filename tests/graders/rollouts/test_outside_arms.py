@@ -251,3 +251,14 @@ def test_the_portal_starts_resumes_and_stops_one(agent, admin, admin_client, adm
     for action, state in (("resume", "running"), ("stop", "stopped")):
         admin_client.post(f"{page}/{action}")
         assert grade_and_look(rollout) == state
+
+
+def test_the_overview_asks_for_a_decision_on_one_that_has_ended(agent, admin_client):
+    critical_grader(agent)
+    rollout = start(agent)
+    assert "Open the rollout" not in admin_client.get("/").text
+    send(agent, assigned(rollout, 20)[1][:1], INSULT)
+    run_jobs()
+    assert "failed its critical gate" in admin_client.get("/").text
+    actions.stop(TESTER, rollout)
+    assert "Open the rollout" not in admin_client.get("/").text
