@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from protocols.errors import reported_error
 from protocols.foreign import read_foreign
 from protocols.outcome import StopReason, read_openai_usage
-from protocols.reply import Draft, Reader, Reply
+from protocols.reply import Draft, Kind, Reader, Reply
 from protocols.responses.survey import CALL_KEYS
 from protocols.sse import named_event
 from protocols.tools import wrap_free_text
@@ -21,6 +21,7 @@ _DELTAS = frozenset(
         "reasoning_text",
     )
 )
+_KINDS: dict[str, Kind] = {"message": "text", "reasoning": "reasoning", **dict.fromkeys(CALL_KEYS, "call")}
 
 
 class ResponsesReader(Reader):
@@ -49,7 +50,7 @@ class ResponsesReader(Reader):
         elif kind == "response.output_item.added":
             self._items[event.get("output_index", len(self._items))] = self._begin(event["item"])
         elif kind == "response.output_item.done":
-            self._end(self._index(event), event["item"])
+            self._end(self._index(event, _KINDS.get(event["item"]["type"])), event["item"])
         elif kind == "response.reasoning_summary_part.added":
             if (draft := self._items[self._index(event)]) and draft.pieces:
                 self.reply.extend(draft, "\n\n")
@@ -58,16 +59,27 @@ class ResponsesReader(Reader):
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
             response = event["response"]
             self._check(response | {"status": kind.removeprefix("response.")})
-            for index, item in enumerate(response.get("output") or ()):
-                self._end(index, item)
+            self._end_all(response.get("output") or ())
             self._read_ending(response)
         elif kind == "error" or event.get("error"):
             raise reported_error(Protocol.RESPONSES, {"error": event.get("error") or event})
 
-    def _index(self, event: Json) -> int:
-        """Simple servers give no indexes, and send one item after another."""
+    def _end_all(self, output: Iterable[Json]) -> None:
+        """The closing list may have items that were not streamed, so places in it are not their indexes."""
+        streamed = {kind: iter(self._indexes(kind)) for kind in (*_KINDS.values(), None)}
+        for item in output:
+            self._end(next(streamed[_KINDS.get(item["type"])], max(self._items, default=-1) + 1), item)
+
+    def _indexes(self, kind: Kind | None) -> list[int]:
+        return sorted(index for index, draft in self._items.items() if (draft and draft.kind) == kind)
+
+    def _index(self, event: Json, ending: Kind | None = None) -> int:
+        """Simple servers give no indexes. They fill one item after another, but llama.cpp ends them all last."""
         if "output_index" in event:
             return event["output_index"]
+        if ending:
+            unended = (i for i in self._indexes(ending) if (each := self._items[i]) and not each.ended)
+            return next(unended, len(self._items))
         last = len(self._items) - 1
         return last if (draft := self._items.get(last)) and not draft.ended else last + 1
 
@@ -89,11 +101,11 @@ class ResponsesReader(Reader):
         self.finish()
 
     def _begin(self, item: Json) -> Draft | None:
-        kind = item["type"]
-        if kind in CALL_KEYS:
+        kind = _KINDS.get(item["type"])
+        if kind == "call":
             return self.reply.begin("call", item.get("call_id"), item["name"])
-        if kind in ("message", "reasoning"):
-            return self.reply.begin("text" if kind == "message" else "reasoning")
+        if kind:
+            return self.reply.begin(kind)
         self.reply.has_other_output = True
         return None
 
