@@ -45,6 +45,8 @@ class Reply:
         self.writer: Writer | None = None
         self.drafts: list[Draft] = []
         self.has_text = False
+        # The text is a refusal, which OpenAI marks in the message and ends with a plain stop.
+        self.refused = False
         # Output that the neutral form has no place for, such as audio or a search run by the provider.
         self.has_other_output = False
         # What a transcript keeps of that output, by its place in the answer.
@@ -95,7 +97,8 @@ class Reply:
             if not draft.ended:
                 self.end(draft)
         if self.stop in (None, StopReason.END, StopReason.TOOL_CALLS):
-            self.stop = StopReason.TOOL_CALLS if self.calls() else StopReason.END
+            plain = StopReason.REFUSAL if self.refused else StopReason.END
+            self.stop = StopReason.TOOL_CALLS if self.calls() else plain
         self.finished = True
 
     def _write(self, writer: "Writer") -> None:

@@ -12,7 +12,10 @@ from protocols.wire import Json, Protocol
 _STOPS = {
     "max_tokens": StopReason.LENGTH,
     "model_context_window_exceeded": StopReason.LENGTH,
+    "server_timeout": StopReason.LENGTH,
     "refusal": StopReason.REFUSAL,
+    # Such an answer is to be discarded and its calls not run, as with a filtered one.
+    "schema_enforcement_failed": StopReason.REFUSAL,
 }
 _PIECES = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
 

@@ -19,6 +19,10 @@ _STOPS = {
     "length": StopReason.LENGTH,
     "model_length": StopReason.LENGTH,
     "content_filter": StopReason.REFUSAL,
+    # vLLM, DeepSeek and Gemini gave up on the answer. The other protocols can only say that it was cut off.
+    "abort": StopReason.LENGTH,
+    "insufficient_system_resource": StopReason.LENGTH,
+    "function_call_filter": StopReason.LENGTH,
 }
 # Quotes inside a JSON string are escaped, so these match keys only.
 _OF_NOTE = re.compile(rb'"(?:finish_reason":\s*"|usage":\s*\{|tool_calls":\s*\[|error")')
@@ -31,7 +35,7 @@ class ChatReader(Reader):
         self._calls: dict[Any, Draft] = {}
         self._last_call: Draft | None = None
         self._numbers: dict[Draft, int] = {}
-        self._renumbered = False
+        self._mended = False
         self._details: list[Json] = []
 
     @staticmethod
@@ -41,7 +45,8 @@ class ChatReader(Reader):
     def read_whole(self, document: Json) -> None:
         self._read_envelope(document)
         choice = document["choices"][0]
-        message = choice["message"]
+        # Gemini leaves the message out when it has filtered all of it.
+        message = choice.get("message", {}) if choice.get("finish_reason") else choice["message"]
         if calls := message.get("tool_calls"):
             message = message | {"tool_calls": [call | {"index": index} for index, call in enumerate(calls)]}
         self._read_delta(message)
@@ -72,17 +77,22 @@ class ChatReader(Reader):
         if reason := choice.get("finish_reason"):
             if reason == "error":
                 raise ApiError(ErrorKind.PROVIDER, "The provider ended its answer with an error.")
-            self.reply.stop = _STOPS.get(reason, StopReason.END)
+            # Gemini adds its own reason after a colon.
+            self.reply.stop = _STOPS.get(reason.partition(":")[0], StopReason.END)
 
     def _read_delta(self, delta: Json) -> None:
         for name in REASONING_FIELDS:
             if thought := delta.get(name):
                 self._add_prose("reasoning", thought).state["field"] = name
                 break
-        if content := delta.get("content") or delta.get("refusal"):
+        if content := delta.get("content"):
             if type(content) is list:
-                content = "".join(part.get("text", "") for part in content)
-            self._add_prose("text", content)
+                self._read_parts(content, "text")
+            else:
+                self._add_prose("text", content)
+        elif refusal := delta.get("refusal"):
+            self.reply.refused = True
+            self._add_prose("text", refusal)
         self._details += delta.get("reasoning_details") or ()
         for call in delta.get("tool_calls") or ():
             self._read_call(call)
@@ -91,6 +101,14 @@ class ChatReader(Reader):
             if type(call := delta.get("function_call")) is dict:
                 self.reply.foreign.setdefault(0, read_foreign("function_call", {"name": call.get("name")}))
                 self.reply.extend_foreign(call.get("arguments"))
+
+    def _read_parts(self, parts: list[Json], kind: Kind) -> None:
+        """Mistral's models that reason answer in parts, with the thoughts nested in one."""
+        for part in parts:
+            if type(thoughts := part.get("thinking")) is list:
+                self._read_parts(thoughts, "reasoning")
+            elif text := part.get("text"):
+                self._add_prose(kind, text)
 
     def _add_prose(self, kind: Kind, piece: str) -> Draft:
         draft = self._prose
@@ -116,15 +134,18 @@ class ChatReader(Reader):
         elif name and not draft.pieces and name != draft.name:
             draft.name += name
         if is_new and not call_id:
-            call["id"], self._renumbered = draft.id, True
+            call["id"], self._mended = draft.id, True
         if index != self._numbers[draft]:
-            call["index"], self._renumbered = self._numbers[draft], True
+            call["index"], self._mended = self._numbers[draft], True
         if extra := call.get("extra_content"):
             self._keep({"call": draft.id, "extra_content": extra})
         arguments = function.get("arguments")
         if "input" in function:
             arguments = wrap_free_text(function["input"])
-        self.reply.extend(draft, orjson.dumps(arguments).decode() if type(arguments) is dict else arguments)
+        elif type(arguments) is dict:
+            arguments = function["arguments"] = orjson.dumps(arguments).decode()
+            self._mended = True
+        self.reply.extend(draft, arguments)
 
     def _begin_call(self, call_id: str | None, name: str | None) -> Draft:
         self._end_prose()
@@ -142,7 +163,10 @@ class ChatReader(Reader):
         self.reply.end(draft)
 
     def mend_whole(self, document: Json) -> bool:
-        mended = False
+        mended = self._mended
+        for choice in document["choices"]:
+            if "message" not in choice:
+                choice["message"], mended = {"role": "assistant", "content": ""}, True
         for call, draft in zip(
             document["choices"][0]["message"].get("tool_calls") or (), self._numbers, strict=True
         ):
@@ -161,15 +185,15 @@ class ChatReader(Reader):
         if not choices:
             return b"" if event.get("usage") and not wants_usage else None
         choice = choices[0]
-        renumbered, self._renumbered = self._renumbered, False
+        mended, self._mended = self._mended, False
         if (
             not self._calls
             or choice.get("index")
             or choice.get("finish_reason") not in ("stop", "tool_calls")
         ):
-            return data_event(event) if renumbered else None
+            return data_event(event) if mended else None
         empty = [number for draft, number in self._numbers.items() if not draft.pieces]
-        if not empty and not renumbered and choice["finish_reason"] == "tool_calls":
+        if not empty and not mended and choice["finish_reason"] == "tool_calls":
             return None
         choice["finish_reason"] = "tool_calls"
         if not empty:

@@ -117,6 +117,8 @@ class ResponsesReader(Reader):
             self.reply.foreign[index] = read_foreign(str(item.get("type")), item)
         if draft is None or draft.ended:
             return
+        if draft.kind == "text" and any(part.get("refusal") for part in item.get("content") or ()):
+            self.reply.refused = True
         if item.get("encrypted_content"):
             draft.state = {"id": item.get("id"), "encrypted_content": item["encrypted_content"]}
         # A provider may send an item whole, with no deltas before it.
