@@ -1,7 +1,8 @@
 """How a call to a model went."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from enum import StrEnum
+from operator import add
 from typing import Any
 
 from protocols.wire import Json
@@ -30,6 +31,10 @@ class Usage:
     def prompt_tokens(self) -> int:
         return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
 
+    def __add__(self, other: "Usage") -> "Usage":
+        total = Usage(*map(add, astuple(self), astuple(other)))
+        return replace(total, estimated=self.estimated or other.estimated)
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -53,7 +58,9 @@ def read_openai_usage(usage: Json, prompt: str, output: str) -> Usage:
     """Chat and Responses count alike, cached tokens among the prompt's, under different names."""
     details = usage.get(f"{prompt}_details")
     total = tokens(usage, prompt)
-    read = min(total, tokens(details, "cached_tokens") or tokens(usage, "prompt_cache_hit_tokens"))
+    # DeepSeek and Moonshot each have a place of their own for the cached tokens.
+    cached = tokens(details, "cached_tokens") or tokens(usage, "prompt_cache_hit_tokens")
+    read = min(total, cached or tokens(usage, "cached_tokens"))
     written = min(total - read, tokens(details, "cache_write_tokens"))
     reasoning = tokens(usage.get(f"{output}_details"), "reasoning_tokens")
     # Gemini and xAI bill reasoning but leave it out of the output count; their total includes it.

@@ -18,12 +18,16 @@ _STOPS = {
     "schema_enforcement_failed": StopReason.REFUSAL,
 }
 _PIECES = {"text_delta": "text", "thinking_delta": "thinking", "input_json_delta": "partial_json"}
+# Anthropic charges for these steps of an answer but leaves them out of its totals.
+_BILLED_APART = ("compaction", "advisor_message")
+_NOTHING = Usage()
 
 
 class MessagesReader(Reader):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
         self._blocks: dict[int, Draft | None] = {}
+        self._totals = _NOTHING
 
     @staticmethod
     def is_only_text(event: bytes) -> bool:
@@ -90,22 +94,12 @@ class MessagesReader(Reader):
         self._read_usage(usage)
 
     def _read_usage(self, counts: Json | None) -> None:
-        """Counts are running totals, and a later event may leave out those that have not changed."""
         if not counts:
             return
-        before = self.reply.usage or Usage()
-        read = tokens(counts, "cache_read_input_tokens")
-        written = tokens(counts, "cache_creation_input_tokens")
-        for_an_hour = tokens(counts.get("cache_creation"), "ephemeral_1h_input_tokens")
-        restated = counts.get("input_tokens") is not None and (read or written)
-        self.reply.usage = Usage(
-            input_tokens=tokens(counts, "input_tokens") or (0 if restated else before.input_tokens),
-            cache_read_tokens=read or before.cache_read_tokens,
-            cache_write_tokens=written or before.cache_write_tokens,
-            output_tokens=tokens(counts, "output_tokens") or before.output_tokens,
-            reasoning_tokens=tokens(counts.get("output_tokens_details"), "thinking_tokens"),
-            hour_write_tokens=min(for_an_hour, written) or before.hour_write_tokens,
-        )
+        self.reply.usage = self._totals = _usage(counts, self._totals)
+        for iteration in counts.get("iterations") or ():
+            if iteration.get("type") in _BILLED_APART:
+                self.reply.usage += _usage(iteration, _NOTHING)
 
     def mend_whole(self, document: Json) -> bool:
         if document.get("stop_reason") == "end_turn" and self.reply.calls():
@@ -117,3 +111,19 @@ class MessagesReader(Reader):
         if event.get("type") == "message_delta" and self.mend_whole(event["delta"]):
             return named_event(event)
         return None
+
+
+def _usage(counts: Json, before: Usage) -> Usage:
+    """Counts are running totals, and a later event may leave out those that have not changed."""
+    read = tokens(counts, "cache_read_input_tokens")
+    written = tokens(counts, "cache_creation_input_tokens")
+    for_an_hour = tokens(counts.get("cache_creation"), "ephemeral_1h_input_tokens")
+    restated = counts.get("input_tokens") is not None and (read or written)
+    return Usage(
+        input_tokens=tokens(counts, "input_tokens") or (0 if restated else before.input_tokens),
+        cache_read_tokens=read or before.cache_read_tokens,
+        cache_write_tokens=written or before.cache_write_tokens,
+        output_tokens=tokens(counts, "output_tokens") or before.output_tokens,
+        reasoning_tokens=tokens(counts.get("output_tokens_details"), "thinking_tokens"),
+        hour_write_tokens=min(for_an_hour, written) or before.hour_write_tokens,
+    )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from protocols.outcome import StopReason
+from protocols.outcome import StopReason, Usage
 from protocols.relays import read_answer
 from protocols.wire import Protocol
 from tests.protocols.harness import (
@@ -104,3 +104,22 @@ def test_arguments_given_as_an_object_reach_a_chat_client_as_text():
     streaming = exchange_of(request_of(CHAT, stream=True), CHAT)
     for sent in (body, streaming.feed(stream_of([chat_chunk(tool_calls=calls)]))):
         assert rb'"arguments":"{\"path\":\"x\"}"' in sent
+
+
+def test_a_compaction_is_paid_for_though_anthropics_totals_leave_it_out():
+    totals = {"input_tokens": 900, "output_tokens": 40}
+    compaction = {"type": "compaction", "input_tokens": 50, "cache_read_input_tokens": 150_000}
+    usage = totals | {"iterations": [compaction | {"output_tokens": 3000}, totals | {"type": "message"}]}
+    events = [
+        {"type": "message_start", "message": {"usage": usage}},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+    ]
+    exchange = exchange_of(request_of(MESSAGES, stream=True), MESSAGES)
+    exchange.feed(stream_of(events))
+    assert exchange.outcome().usage == Usage(950, 150_000, 0, 3040)
+
+
+@pytest.mark.parametrize("name", ["prompt_cache_hit_tokens", "cached_tokens"])
+def test_cached_tokens_are_found_beside_the_totals(name):
+    usage = {"prompt_tokens": 100, "completion_tokens": 5, name: 80}
+    assert relayed(CHAT, CHAT, chat_answer(content="Yes.") | {"usage": usage})[1].usage == Usage(20, 80, 0, 5)
