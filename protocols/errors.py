@@ -83,6 +83,12 @@ _OVERFLOW = re.compile(
     r"|context length of only|greater than the context length",
     re.IGNORECASE,
 )
+# Anthropic, Gemini and xAI answer 400 when it is the account or its key that is at fault.
+_ACCOUNT = re.compile(
+    r"Your credit balance is too low|You have reached your specified (workspace )?API usage limits"
+    r"|This organization has been disabled|API key (not valid|expired)|Please pass a valid API key"
+    r"|Incorrect API key provided"
+)
 
 
 class ApiError(Exception):
@@ -108,6 +114,12 @@ class ApiError(Exception):
         """For keeping. Its traceback would hold the whole request in a cycle, until the next collection."""
         self.__traceback__ = self.__context__ = self.__cause__ = None
         return self
+
+    def hide(self, secret: str) -> None:
+        """A provider may quote the key that it was called with."""
+        if secret and (secret in self.message or (self.original and secret in str(self.original[1]))):
+            self.message = self.message.replace(secret, "***")
+            self.args, self.original = (self.message,), None
 
     def body(self, protocol: Protocol) -> bytes:
         return orjson.dumps(self.document(protocol))
@@ -145,6 +157,8 @@ def read_provider_error(protocol: Protocol, status: int, body: bytes) -> ApiErro
     if status != 429 and _OVERFLOW.search(f"{code} {name} {message}"):
         # Always reworded, because a client knows only its own vendor's way of saying this.
         return ApiError(ErrorKind.CONTEXT_OVERFLOW, message)
+    if status == 400 and _ACCOUNT.match(message):
+        return ApiError(ErrorKind.PERMISSION, message)
     if status < 400:
         error = ApiError(_KIND_OF_NAME.get(code) or _KIND_OF_NAME.get(name, ErrorKind.PROVIDER), message)
     else:

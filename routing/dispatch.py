@@ -148,9 +148,8 @@ async def _relay(turn: Turn, response: aiohttp.ClientResponse, exchange: Exchang
 
 async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -> ApiError:
     body = await outbound.read(response, _LARGEST_ERROR)
-    if line.api_key:
-        body = body.replace(line.api_key.encode(), b"***")
     error, status = read_provider_error(line.target.protocol, response.status, body), response.status
+    error.hide(line.api_key)
     if error.kind is ErrorKind.CONTEXT_OVERFLOW:
         return error
     if status == 429:
@@ -158,7 +157,7 @@ async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -
         return Outage(
             ErrorKind.RATE_LIMIT, f"{offer.name} is rate-limited: {error.message}", retry_after=wait
         )
-    if 400 <= status < 500 and status not in (401, 402, 403, 404, 408):
+    if status >= 400 and error.kind in (ErrorKind.INVALID, ErrorKind.TOO_LARGE):
         return error
     # Relayed as it is, a provider's 401 would tell the client that its own key is wrong.
     kind = {408: ErrorKind.TIMEOUT, 503: ErrorKind.UNAVAILABLE, 529: ErrorKind.UNAVAILABLE}.get(status)
@@ -167,12 +166,11 @@ async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -
 
 def _blamed(error: ApiError, offer: Offer, line: Line) -> ApiError:
     """An error inside a 200 reply."""
+    error.hide(line.api_key)
     if error.kind in (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.INVALID):
         return error
     kind = error.kind if error.kind in (ErrorKind.RATE_LIMIT, ErrorKind.UNAVAILABLE) else ErrorKind.PROVIDER
-    return Outage(
-        kind, f"{offer.name}: {error.message.replace(line.api_key, '***') if line.api_key else error.message}"
-    )
+    return Outage(kind, f"{offer.name}: {error.message}")
 
 
 def retry_after(header: str, now: float) -> float:

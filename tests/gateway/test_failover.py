@@ -19,6 +19,8 @@ from tests.support.providers import Answer
 
 FAULTS = {
     **{str(status): Answer(status=status) for status in (401, 403, 404, 408, 429, 500, 503)},
+    "no credit": Answer(raw=b'{"error": {"message": "Your credit balance is too low."}}', status=400),
+    "wrong key": Answer(raw=b'[{"error": {"message": "API key not valid."}}]', status=400),
     "redirect": Answer(raw=b"", status=307, headers={"location": "/v1/chat/completions"}),
     "garbage": Answer(raw=b"<html>not a reply</html>"),
     "dropped": Answer(die_after=0),
@@ -152,3 +154,13 @@ def test_a_client_that_never_reads_is_given_up_on(installation, cloud, monkeypat
     ):
         assert eventually(installation.activity)[0].outcome == "cancelled"
         assert cloud.requests[0].disconnected.wait(10)
+
+
+@pytest.mark.parametrize("status", [200, 400, 500])
+def test_a_key_that_the_provider_quotes_reaches_neither_client_nor_activity(installation, cloud, status):
+    quoted = b'{"error": {"message": "Bad grammar from made-up-provider-key.", "code": 400}}'
+    cloud.respond = lambda request: Answer(raw=quoted, status=status)
+    for stream in (False, True):
+        response = installation.chat(GREETING, stream=stream)
+        assert "Bad grammar from ***." in response.text
+        assert "made-up-provider-key" not in response.text + installation.entry(response).error
