@@ -1,8 +1,10 @@
 """A Chat request for a Chat provider: changed only where the model would refuse it."""
 
+from protocols.chat.survey import LONGEST_ID
 from protocols.seals import is_sealed
 from protocols.survey import Survey
 from protocols.target import Fitting
+from protocols.tools import short_id
 from protocols.wire import Json
 
 
@@ -25,6 +27,8 @@ def pass_through(request: Json, survey: Survey, fitting: Fitting) -> Json:
 
 
 def _repaired(message: Json, fitting: Fitting) -> Json:
+    if message["role"] == "tool":
+        return message | {"tool_call_id": short_id(message["tool_call_id"], LONGEST_ID)}
     if message["role"] != "assistant":
         return message
     message = dict(message)
@@ -32,8 +36,10 @@ def _repaired(message: Json, fitting: Fitting) -> Json:
         del message["reasoning_details"]
         message.pop("reasoning_content", None)
         fitting.drop("reasoning_history")
-    if calls := message.get("tool_calls"):
-        message["tool_calls"] = [_with_arguments(call) for call in calls]
+    if calls := message.pop("tool_calls", None):
+        message["tool_calls"] = [
+            _with_arguments(call) | {"id": short_id(call["id"], LONGEST_ID)} for call in calls
+        ]
     return message
 
 

@@ -8,6 +8,8 @@ from protocols.wire import Json
 
 _ROLES = ("user", "assistant", "system", "developer", "tool", "function")
 _MOST_CHOICES = 128
+# OpenAI's limit for a tool call's id. vLLM makes longer ones.
+LONGEST_ID = 40
 
 
 def survey_request(document: Json) -> Survey:
@@ -69,8 +71,11 @@ def image_of(part: Json, place: str) -> Json:
 
 
 def _answer(message: Json, place: str, survey: Survey) -> None:
+    if message.get("tool_calls") == []:
+        survey.needs_repair = True
     for call, at in objects(message, "tool_calls", place):
-        need(call, "id", str, at)
+        if len(need(call, "id", str, at)) > LONGEST_ID:
+            survey.needs_repair = True
         kind, key = ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
         called = need(call, kind, dict, at)
         need(called, "name", str, f"{at}.{kind}")

@@ -1,6 +1,7 @@
 """A neutral prompt, written for a Chat provider."""
 
 from protocols.chat.from_provider import REASONING_FIELDS
+from protocols.chat.survey import LONGEST_ID
 from protocols.messages import Document, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult, text_of
 from protocols.prompt import OutputFormat, Prompt, cannot_translate, plain_text, result_text, turns
 from protocols.schemas import can_be_strict, for_openai
@@ -9,7 +10,6 @@ from protocols.target import Fitting
 from protocols.tools import Tool, provider_name, short_id
 from protocols.wire import Json, Protocol
 
-_LONGEST_ID = 40
 _MOST_STOPS = 4
 _ATTACHED = "The result is attached to the next message."
 
@@ -84,7 +84,7 @@ def _user_turn(turn: Message) -> list[Json]:
             # A tool message holds text only, so its images follow in a user message.
             attached = [each for each in part.parts if isinstance(each, Image | Document)]
             text = result_text(part) or (_ATTACHED if attached else "")
-            call_id = short_id(part.call_id, _LONGEST_ID)
+            call_id = short_id(part.call_id, LONGEST_ID)
             written.append({"role": "tool", "tool_call_id": call_id, "content": text})
             if attached:
                 rest += [Text(f"Attached to the result of tool call {call_id}:"), *attached]
@@ -132,4 +132,4 @@ def _answer(turn: Message, fitting: Fitting) -> Json:
 
 def _call(call: ToolCall) -> Json:
     function = {"name": provider_name(call.name, call.namespace), "arguments": call.arguments}
-    return {"id": short_id(call.id, _LONGEST_ID), "type": "function", "function": function}
+    return {"id": short_id(call.id, LONGEST_ID), "type": "function", "function": function}

@@ -240,3 +240,11 @@ def test_tools_that_are_loaded_in_mid_conversation_are_offered_to_other_provider
     request = request_of(MESSAGES, history)
     assert request.user_texts == [["Go"]]
     assert [tool["function"]["name"] for tool in exchange_of(request, CHAT).sent["tools"]] == ["plot"]
+
+
+@pytest.mark.parametrize(
+    "history", [tool_turn(CHAT, "chatcmpl-tool-" + "0" * 32), [assistant("The Elbe.", tool_calls=[])]]
+)
+def test_what_vllm_left_in_a_chat_history_is_fit_for_openai(history):
+    request = request_of(CHAT, [user("Name a river."), *history, user("Another.")])
+    assert len(exchange_of(request, CHAT).sent["messages"]) == len(history) + 2
