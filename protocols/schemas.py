@@ -10,10 +10,16 @@ from protocols.shapes import present
 from protocols.wire import Json
 
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions")
-_LISTED_SCHEMAS = ("anyOf", "allOf", "oneOf", "prefixItems")
+_COMBINATIONS = ("anyOf", "allOf", "oneOf")
+_LISTED_SCHEMAS = (*_COMBINATIONS, "prefixItems")
 _NOT_ENFORCED_BY_ANTHROPIC = (
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"),
+    "discriminator",
+)
+_ANTHROPIC_FORMATS = (
+    *("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"),
+    None,
 )
 
 
@@ -23,9 +29,46 @@ def for_anthropic(schema: Json) -> Json:
     for node in _nodes(fitted):
         if _is_object(node):
             node["additionalProperties"] = False
-        if bounds := [f"{name}: {node.pop(name)}" for name in _NOT_ENFORCED_BY_ANTHROPIC if name in node]:
-            node["description"] = f"{node.get('description', '')} ({', '.join(bounds)})".lstrip()
+        if "oneOf" in node and "anyOf" not in node:
+            node["anyOf"] = node.pop("oneOf")
+        unknown_format = () if node.get("format") in _ANTHROPIC_FORMATS else ("format",)
+        _move_to_description(node, (*_NOT_ENFORCED_BY_ANTHROPIC, *unknown_format))
     return fitted
+
+
+def as_anthropic_input(schema: Json) -> Json:
+    """Anthropic refuses the whole request if one tool's input is a choice between schemas."""
+    if schema.keys().isdisjoint(_COMBINATIONS):
+        return schema
+    branches = [each for name in _COMBINATIONS if type(schema.get(name)) is list for each in schema[name]]
+    variants: dict[str, list[Any]] = {}
+    for branch in (schema, *branches):
+        if type(branch) is dict and type(properties := branch.get("properties")) is dict:
+            for name, variant in properties.items():
+                if variant not in variants.setdefault(name, []):
+                    variants[name].append(variant)
+    fitted = schema | {
+        "properties": {
+            name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in variants.items()
+        }
+    }
+    _move_to_description(fitted, _COMBINATIONS)
+    return fitted
+
+
+def _move_to_description(node: Json, names: tuple[str, ...]) -> None:
+    if moved := [f"{name}: {orjson.dumps(node.pop(name)).decode()}" for name in names if name in node]:
+        node["description"] = f"{node.get('description', '')} ({', '.join(moved)})".lstrip()
+
+
+def has_free_keys(schema: Json) -> bool:
+    """Whether it has an object whose keys the answer chooses. Closed, that could only be empty."""
+    return any(
+        node.get("additionalProperties") is not False
+        and not any(node.get(name) for name in ("properties", "$ref", *_COMBINATIONS))
+        for node in _nodes(schema)
+        if _is_object(node)
+    )
 
 
 def for_openai(output: OutputFormat) -> Json:
@@ -39,7 +82,8 @@ def can_be_strict(schema: Json | None) -> bool:
 
 
 def _is_object(node: Json) -> bool:
-    return node.get("type") == "object" or "properties" in node
+    kind = node.get("type")
+    return kind == "object" or "properties" in node or (type(kind) is list and "object" in kind)
 
 
 def _is_closed(node: Json) -> bool:

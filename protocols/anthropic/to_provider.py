@@ -1,14 +1,17 @@
 """A neutral prompt, written for an Anthropic provider."""
 
+import base64
 import hashlib
 from collections.abc import Sequence
+
+import orjson
 
 from protocols.anthropic.caching import keep_valid_markers, mark, marker
 from protocols.anthropic.thinking import budgeted, may_think
 from protocols.errors import invalid
 from protocols.messages import Document, Image, Message, Part, Reasoning, Text, ToolCall, ToolResult
 from protocols.prompt import Prompt, turns
-from protocols.schemas import for_anthropic
+from protocols.schemas import as_anthropic_input, for_anthropic, has_free_keys
 from protocols.shapes import present
 from protocols.target import Fitting
 from protocols.tools import Tool, UniqueIds, arguments_object, provider_name
@@ -30,6 +33,10 @@ def write_prompt(prompt: Prompt, fitting: Fitting) -> Json:
     if output := prompt.output_format:
         if output.schema is None:
             system.append({"type": "text", "text": _JSON_ONLY})
+        elif has_free_keys(output.schema):
+            asked = f"{_JSON_ONLY} It must follow this schema: {orjson.dumps(output.schema).decode()}"
+            system.append({"type": "text", "text": asked})
+            fitting.drop("schema_enforcement")
         else:
             config["format"] = {"type": "json_schema", "schema": for_anthropic(output.schema)}
     document = present(
@@ -89,10 +96,11 @@ def _add_sampling(document: Json, prompt: Prompt, fitting: Fitting) -> None:
 
 
 def _tool(tool: Tool) -> Json:
+    schema = as_anthropic_input(tool.schema)
     return present(
         name=provider_name(tool.name, tool.namespace),
         description=tool.description,
-        input_schema=for_anthropic(tool.schema) if tool.strict else tool.schema,
+        input_schema=for_anthropic(schema) if tool.strict else schema,
         strict=tool.strict or None,
         cache_control=marker(tool.cache) if tool.cache else None,
     )
@@ -178,4 +186,11 @@ def _source(url: str) -> Json:
     if not header.endswith(";base64"):
         raise invalid("A data URL", "must be in base64")
     media_type = header.removeprefix("data:").partition(";")[0].lower().replace("image/jpg", "image/jpeg")
+    # Anthropic takes only PDFs and images in base64.
+    if media_type.startswith("text/") or media_type == "application/json":
+        try:
+            text = base64.b64decode(data).decode(errors="replace")
+        except ValueError:
+            raise invalid("A data URL", "must be in base64") from None
+        return {"type": "text", "media_type": "text/plain", "data": text}
     return {"type": "base64", "media_type": media_type, "data": data}

@@ -248,3 +248,42 @@ def test_tools_that_are_loaded_in_mid_conversation_are_offered_to_other_provider
 def test_what_vllm_left_in_a_chat_history_is_fit_for_openai(history):
     request = request_of(CHAT, [user("Name a river."), *history, user("Another.")])
     assert len(exchange_of(request, CHAT).sent["messages"]) == len(history) + 2
+
+
+def asking_for(schema):
+    output = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+    return exchange_of(request_of(CHAT, response_format=output), MESSAGES)
+
+
+def test_a_schema_keeps_to_the_keywords_that_anthropic_takes():
+    choice = {"oneOf": [{"type": "string", "format": "path"}, {"type": "string", "format": "date"}]}
+    sent = asking_for({"type": "object", "properties": {"place": choice}}).sent
+    assert sent["output_config"]["format"]["schema"]["properties"]["place"] == {
+        "anyOf": [{"type": "string", "description": '(format: "path")'}, {"type": "string", "format": "date"}]
+    }
+
+
+def test_a_map_is_asked_for_in_words_since_anthropic_could_only_leave_it_empty():
+    lengths = {"type": "object", "additionalProperties": {"type": "integer"}}
+    exchange = asking_for({"type": "object", "properties": {"lengths": lengths}})
+    assert "output_config" not in exchange.sent
+    assert '"lengths"' in exchange.sent["system"][-1]["text"]
+    assert exchange.dropped == ["schema_enforcement"]
+
+
+def test_a_tool_whose_input_is_a_choice_becomes_one_object_for_anthropic():
+    branches = [{"properties": {"by": {"const": name}, name: {"type": "string"}}} for name in ("id", "url")]
+    tool = {"type": "function", "name": "fetch", "parameters": {"oneOf": branches}}
+    schema = exchange_of(request_of(RESPONSES, tools=[tool]), MESSAGES).sent["tools"][0]["input_schema"]
+    assert set(schema) == {"type", "properties", "description"}
+    assert schema["properties"] == {
+        "by": {"anyOf": [{"const": "id"}, {"const": "url"}]},
+        "id": {"type": "string"},
+        "url": {"type": "string"},
+    }
+
+
+def test_a_text_file_reaches_anthropic_as_text():
+    file = {"type": "input_file", "filename": "rivers.csv", "file_data": "data:text/csv;base64,RWxiZQ=="}
+    block = exchange_of(request_of(RESPONSES, [user([file])]), MESSAGES).sent["messages"][0]["content"][0]
+    assert block["source"] == {"type": "text", "media_type": "text/plain", "data": "Elbe"}
