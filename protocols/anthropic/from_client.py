@@ -61,7 +61,7 @@ def _parts(content: str | list[Json] | None) -> tuple[Part, ...]:
         elif kind in ("thinking", "redacted_thinking"):
             parts.append(_reasoning(block))
         elif kind in ("image", "document"):
-            parts += _attachment(block)
+            parts += (*_attachment(block), *_document_settings(block))
         elif kind == "search_result":
             parts += (Text(f"{block.get('title')} ({block.get('source')})"), *_parts(block.get("content")))
         elif kind == "tool_reference":
@@ -94,6 +94,13 @@ def _attachment(block: Json) -> tuple[Part, ...]:
         case other:
             return (Foreign(f"{block['type']}.{other}"),)
     return (Image(url) if block["type"] == "image" else Document(url, block.get("title")),)
+
+
+def _document_settings(block: Json) -> Iterator[Part]:
+    if type(context := block.get("context")) is str:
+        yield Text(context)
+    if type(citations := block.get("citations")) is dict and citations.get("enabled"):
+        yield Foreign("citations", essential=False)
 
 
 def read_prompt(document: Json, messages: list[Message]) -> Prompt:

@@ -106,7 +106,10 @@ def _answer_item(part: Part, fitting: Fitting) -> Json | None:
 
 def _result(result: ToolResult) -> Json:
     parts: list[Part] = [part for part in result.parts if isinstance(part, Text | Image | Document)]
-    output = [_part(part) for part in parts] if plain_text(parts) is None else result_text(result)
+    text = result_text(result)
+    if text != result.text:
+        parts = [Text(text), *(part for part in parts if not isinstance(part, Text))]
+    output = [_part(part) for part in parts] if plain_text(parts) is None else text
     return {
         "type": "function_call_output",
         "call_id": short_id(result.call_id, _LONGEST_ID),

@@ -287,3 +287,20 @@ def test_a_text_file_reaches_anthropic_as_text():
     file = {"type": "input_file", "filename": "rivers.csv", "file_data": "data:text/csv;base64,RWxiZQ=="}
     block = exchange_of(request_of(RESPONSES, [user([file])]), MESSAGES).sent["messages"][0]["content"][0]
     assert block["source"] == {"type": "text", "media_type": "text/plain", "data": "Elbe"}
+
+
+def test_a_failed_result_with_an_image_still_says_that_it_failed():
+    image = {"type": "image", "source": {"type": "url", "url": "https://example.com/shot.png"}}
+    turns = [user("Open it."), *tool_turn(MESSAGES, "a", result=[text("No such button."), image])]
+    turns[-1]["content"][0]["is_error"] = True
+    said, shown = exchange_of(request_of(MESSAGES, turns), RESPONSES).sent["input"][-1]["output"]
+    assert (said["text"], shown["type"]) == ("Error: No such button.", "input_image")
+
+
+@pytest.mark.parametrize("provider", [CHAT, RESPONSES])
+def test_a_documents_context_is_carried_and_its_citations_are_named_as_dropped(provider):
+    source = {"type": "text", "media_type": "text/plain", "data": "The Elbe is short."}
+    document = {"type": "document", "source": source, "context": "Outdated.", "citations": {"enabled": True}}
+    exchange = exchange_of(request_of(MESSAGES, [user([document])]), provider)
+    assert b"Outdated." in exchange.body
+    assert exchange.dropped == ["citations"]
