@@ -3,7 +3,6 @@
 import uuid
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -30,7 +29,7 @@ def set_webhook(actor: Actor, url: str, format: str, origin: str) -> Webhook:
         "encrypted_url": secrets.encrypt(url),
         "host": _host_of(url),
         "format": format,
-        "portal_url": (settings.PUBLIC_URL or origin).rstrip("/"),
+        "portal_url": origin.rstrip("/"),
     }
     webhook, _ = Webhook.objects.update_or_create(pk=1, defaults=fields)
     record(actor, "webhook.set", webhook.host, format=format)

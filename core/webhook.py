@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 import aiohttp
+from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -23,7 +24,7 @@ _PAUSE_SECONDS = 1
 
 
 def message(notice: Notice, webhook: Webhook) -> dict[str, Any]:
-    url = webhook.portal_url + (notice.link or "/notices")
+    url = (settings.PUBLIC_URL or webhook.portal_url) + (notice.link or "/notices")
     if webhook.format == Webhook.Format.SLACK:
         # Slack reads &, < and > as markup, which could mention a whole channel.
         text = escape(f"{notice.get_kind_display()}: {notice.text}", quote=False)

@@ -51,6 +51,14 @@ def test_an_event_is_told_once_even_after_it_was_dismissed(admin_api, reader_api
     assert [one["text"] for one in still_open] == ["Came later."]
 
 
+def test_links_follow_a_public_address_that_is_set_later(admin_api, receiver, settings):
+    admin_api.put("/api/notices/webhook", {"url": receiver.url})
+    settings.PUBLIC_URL = "https://turnout.example.com"
+    notify(Kind.BUDGET, "march", "Nothing is left.", "/budgets")
+    run_jobs()
+    assert receiver.bodies[0]["url"] == "https://turnout.example.com/budgets"
+
+
 def test_the_address_is_a_secret_and_slack_gets_text_as_text(admin_api, admin_client, receiver):
     saved = admin_api.put("/api/notices/webhook", {"url": receiver.url, "format": "slack"})
     assert saved.json() == {"host": "127.0.0.1", "format": "slack"}
