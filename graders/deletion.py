@@ -73,4 +73,7 @@ def _delete_agent(run: jobs.Run) -> None:
         Conversation.objects.filter(pk__in=pks).delete()
         done += len(pks)
         run.progress(done, max(done, total))
-    Agent.objects.filter(pk=run.arguments["agent"]).delete()
+    with transaction.atomic():
+        # An import may be storing more conversations just now.
+        for agent in Agent.objects.filter(pk=run.arguments["agent"]).select_for_update():
+            agent.delete()
