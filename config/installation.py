@@ -45,6 +45,7 @@ def setting_up() -> Iterator[None]:
             yield
     else:
         with preflight.connect_directly() as holder:
+            preflight.require_fit_for_tables(holder)
             holder.execute("SELECT pg_advisory_lock(%s)", [_SETUP_LOCK])
             yield
 

@@ -27,6 +27,20 @@ def connect_directly() -> Any:
         raise Refused(f"PostgreSQL cannot be used: {cause}. Check TURNOUT_DATABASE_URL.") from None
 
 
+def require_fit_for_tables(postgres: Any) -> None:
+    encoding, may_create = postgres.execute(
+        "SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE')"
+    ).fetchone()
+    # Under another encoding everything works until the first JSON value that is not ASCII.
+    if encoding != "UTF8":
+        raise Refused(
+            f"The PostgreSQL database is in the encoding {encoding}, and Turnout needs UTF8. "
+            "Make one with `createdb --encoding UTF8 --locale C.UTF-8 --template template0`."
+        )
+    if not may_create:
+        raise Refused("The user in TURNOUT_DATABASE_URL may not create tables. Make it the database's owner.")
+
+
 def has_pending_migrations() -> bool:
     executor = MigrationExecutor(connection)
     return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))

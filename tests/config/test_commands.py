@@ -1,6 +1,7 @@
 import json
 import subprocess
 
+import psycopg
 import pytest
 
 
@@ -46,6 +47,20 @@ def test_a_variable_that_cannot_work_is_named(host, name, value):
     done = host(**{name: value})("init")
     assert done.returncode == 1
     assert done.stderr.startswith(f"TURNOUT_{name} ")
+
+
+@pytest.mark.parametrize(
+    ("user", "encoding", "message"),
+    [("turnout", "SQL_ASCII", "needs UTF8"), ("guest", "UTF8", "may not create tables")],
+)
+def test_init_refuses_a_database_that_cannot_hold_the_tables(host, postgres, user, encoding, message):
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE for_{user} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+        if user != "turnout":
+            connection.execute(f"CREATE ROLE {user} LOGIN")
+    done = host(DATABASE_URL=f"postgres://{user}@127.0.0.1:{postgres.port}/for_{user}")("init")
+    assert done.returncode == 1
+    assert message in done.stderr
 
 
 def test_two_inits_at_once_store_one_starting_configuration(fresh):
