@@ -2,18 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from feedback.models import Feedback, Grading, Kind, Rating
 from routing.activity import first_id_at
 from routing.classification.decision import Reason
-from routing.models import Activity
+from routing.models import Activity, UsageTotal
 from routing.searching import Search
-from routing.usage import Selection, Usage, public_name
+from routing.usage import Period, Selection, Usage, public_name
 
 # Choosing another model says what the person wanted, not that this one failed.
 FAILURES = [kind for kind in Kind if kind is not Kind.OVERRIDDEN]
@@ -162,6 +163,10 @@ class Shares:
 
 def shares(selection: Selection, usage: Usage) -> Shares:
     """`usage` is that of `selection`. Its totals spare this from reading the activity log."""
+    kept_from = _first_day_kept() if selection.period.span == UsageTotal.Span.DAY else None
+    if kept_from and selection.period.start < kept_from:
+        selection = replace(selection, period=replace(selection.period, start=kept_from))
+        usage = selection.usage()
     cells: dict[tuple, Tally] = defaultdict(Tally)
     for (model, route, _), totals in usage.cells.items():
         cells[route, model].turns += totals.decisions
@@ -177,6 +182,17 @@ def shares(selection: Selection, usage: Usage) -> Shares:
         tally = cells[route, model]
         tally.with_feedback, tally.kinds = drew, +Counter(dict(zip(per_kind, counts, strict=True)))
     return Shares(dict(cells))
+
+
+def _first_day_kept() -> datetime | None:
+    """None until retention has deleted a day. Such days keep their totals, but their feedback is gone."""
+    now = timezone.now()
+    oldest = Activity.objects.order_by("id").values_list("created_at", flat=True).first() or now
+    day = Period.named("1d", oldest)
+    if not UsageTotal.objects.filter(span=UsageTotal.Span.DAY, start__lt=day.start).exists():
+        return None
+    # The oldest day may be partly deleted, but the last 24 hours never are.
+    return min(day.end, Period.named("1d", now).start)
 
 
 FILTERS = {"any": "any feedback", **dict(Kind.choices), "graded": "graded", "ThumbsUp": "thumbs up"}

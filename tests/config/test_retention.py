@@ -53,6 +53,13 @@ def test_old_activity_goes_with_what_hangs_on_it_and_usage_totals_stay(owner_api
     assert [owner_client.get(page).status_code for page in ("/", "/usage", "/activity")] == [200] * 3
 
 
+def test_the_feedback_share_leaves_out_days_whose_feedback_is_gone(owner_api):
+    store_turns(6, failed=6, ago=10 * DAY)
+    store_turns(2, failed=1)
+    prune(ActivityDays=5)
+    assert owner_api.get("/api/savings").json()["feedbackShare"] == 0.5
+
+
 def test_every_table_that_points_at_activity_is_pruned_with_it():
     pointing = {
         model
