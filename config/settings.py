@@ -31,9 +31,9 @@ if IS_DEMO := (DATA_DIR / demo.MARKER).exists():
 
 SECRET_KEY_IS_GIVEN = bool(os.environ.get("TURNOUT_SECRET_KEY"))
 SECRET_KEY = os.environ.get("TURNOUT_SECRET_KEY") or read_or_create(DATA_DIR / "secret-key")
-if SECRET_KEY_IS_GIVEN and len(SECRET_KEY) < 50:
+if SECRET_KEY_IS_GIVEN and len(SECRET_KEY) < 32:
     raise ImproperlyConfigured(
-        "TURNOUT_SECRET_KEY must be 50 random characters or more. `openssl rand -hex 32` makes one."
+        "TURNOUT_SECRET_KEY must be 32 random characters or more. `openssl rand -hex 32` makes one."
     )
 # Variables that `${env:NAME}` may read, besides those that end in _API_KEY.
 READABLE_ENV = read_list("TURNOUT_READABLE_ENV")
