@@ -9,7 +9,8 @@ import numpy as np
 from evaluation.cases import Case
 from evaluation.needs import ANY_ROUTE, UNKNOWN_ROUTE, Needs
 from evaluation.statistics import Rate
-from routing.classification.decision import Decision, Flags, Measurements, Rules, decide, decide_all, explain
+from routing.classification.decision import Decision, Flags, Measurements, Rules, decide, decide_all
+from routing.classification.sentences import explain
 
 MOST_LISTED = 500
 
@@ -49,9 +50,7 @@ class Miss:
             "tier": given.tier,
             "route": given.route,
             "reason": given.reason.value,
-            "explanation": explain(
-                given.reason, given.tier, given.route, given.similarity, given.complexity, given.local_only
-            ),
+            "explanation": explain(given),
             "scores": [{"route": route, "score": score} for route, score in given.scores],
         }
 

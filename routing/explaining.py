@@ -1,6 +1,7 @@
 """Says in words why a request was routed as it was."""
 
 from routing.classification.decision import Reason
+from routing.classification.sentences import explain
 from routing.models import Activity
 
 # For lists, where a sentence is too long.
@@ -20,25 +21,6 @@ SHORT_REASONS = {
     Reason.CLIENT_HOUSEKEEPING: "housekeeping",
 }
 
-_SENTENCES = {
-    Reason.SEMANTIC_MATCH: "The prompt matched the route {route}{score}, which needs tier {tier}.",
-    Reason.NO_MATCH_FALLBACK: "The prompt matched no route well enough, so it got the fallback tier, {tier}.",
-    Reason.AMBIGUOUS_MATCH_ESCALATION: (
-        "Several routes matched about equally well, so the most demanding one decided: {route}, at tier {tier}."
-    ),
-    Reason.COMPLEXITY_ESCALATION: "The prompt's complexity, {complexity:.2f} of 1, raised it to tier {tier}.",
-    Reason.COMPLEXITY_SHORT_CIRCUIT: (
-        "The prompt's complexity, {complexity:.2f} of 1, gave it tier {tier} without matching it to a route."
-    ),
-    Reason.EMPTY_PROMPT: "The request held no typed text to classify, so it got tier {tier}.",
-    Reason.CLASSIFIER_FAILURE: "The embedder could not be used, so the prompt got the fallback tier, {tier}.",
-    Reason.MODEL_OVERRIDE: "The client asked for {requested}, so the router did not choose the tier.",
-    Reason.EXPLICIT_CALLOUT: "A callout in the conversation chose the model or tier.",
-    Reason.CONVERSATION_AFFINITY: "The request returned tool results, so it kept its task's tier, {tier}.",
-    Reason.CONVERSATION_FLOOR: "Earlier turns of the conversation needed tier {tier}, and this turn kept that.",
-    Reason.RETRY_ESCALATION: "The same prompt came again soon after its answer, so it was raised to tier {tier}.",
-    Reason.CLIENT_HOUSEKEEPING: "This is one of the client's own side tasks, which go to the cheapest model.",
-}
 _PRIVACY = {
     "Key": "Its key is local-only.",
     "Callout": "A message asked for @local.",
@@ -59,16 +41,7 @@ def short_reason(entry: Activity) -> str:
 def decision(entry: Activity) -> str:
     if not entry.reason:
         return "The request ended before it could be routed."
-    sentence = _SENTENCES[Reason(entry.reason)].format(
-        route=entry.route,
-        tier=entry.tier,
-        score="" if entry.similarity is None else f" with a score of {entry.similarity:.2f}",
-        complexity=entry.complexity or 0,
-        requested=entry.requested_model,
-    )
-    return (
-        f"{sentence} It is local-only, so only a local model could see it." if entry.local_only else sentence
-    )
+    return explain(entry, requested=entry.requested_model)
 
 
 def privacy(entry: Activity) -> str:

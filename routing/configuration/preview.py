@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from routing.choices import LOCAL, Names
-from routing.classification.decision import Decision, Reason, explain
+from routing.classification.decision import Decision, Reason
+from routing.classification.sentences import explain
 from routing.classification.text import typed_text
 from routing.configuration.document import Configuration
 from routing.runtime import decider_for
@@ -51,14 +52,7 @@ def preview(config: Configuration, prompt: str, *, is_draft: bool = False) -> Pr
         for route, score in decision.scores
         if classifier
     ]
-    words = explain(
-        decision.reason,
-        decision.tier,
-        decision.route,
-        decision.similarity,
-        decision.complexity,
-        decision.local_only,
-    )
+    words = explain(decision)
     if decision.route is None and scores and scores[0].reached:
         words += " It is closer to the no-route examples than to any route."
     if decider and decider.fault:

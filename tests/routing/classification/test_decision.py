@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routing.classification.decision import Measurements, Reason, Rules, decide, decide_all, explain, sweep
+from routing.classification.decision import Decision, Measurements, Reason, Rules, decide, decide_all, sweep
+from routing.classification.sentences import explain
 from routing.configuration.document import parse
 
 ROUTES = [
@@ -61,8 +62,8 @@ def test_a_local_only_route_need_not_win_to_keep_a_prompt_local():
 
 @pytest.mark.parametrize("reason", Reason)
 def test_every_reason_has_words_even_with_nothing_else_known(reason):
-    assert "None" not in explain(reason.value, 3)
-    assert "local-only" in explain(reason.value, 3, "chat", 0.5, 0.1, local_only=True)
+    assert "None" not in explain(Decision(3, "chat", reason))
+    assert "local-only" in explain(Decision(3, "chat", reason, local_only=True, similarity=0.5))
 
 
 share = st.integers(30, 70).map(lambda value: value / 100)

@@ -152,7 +152,7 @@ def test_raw_json_is_applied_or_its_fault_is_placed(admin_client):
 
 
 def test_trying_a_prompt_gives_the_reason_in_words(reader_client):
-    assert "It matched smalltalk" in reader_client.post("/routes/try", {"prompt": GREETING}).text
+    assert "matched the route smalltalk" in reader_client.post("/routes/try", {"prompt": GREETING}).text
 
 
 def test_peoples_text_stays_text(admin_client):

@@ -49,7 +49,7 @@ def test_first_run_setup_in_a_browser_ends_in_routed_answers(installation, keyed
     page.goto("/routes")
     page.get_by_label("Try a prompt").fill(PUZZLE)
     page.get_by_role("button", name="Classify").click()
-    expect(page.locator("#preview")).to_contain_text("It matched design")
+    expect(page.locator("#preview")).to_contain_text("matched the route design")
     answered = [installation.chat(text).headers["x-prompt-route-model"] for text in (GREETING, PUZZLE)]
     assert answered == ["small", "large"]
 
