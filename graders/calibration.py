@@ -1,8 +1,7 @@
 """Each declared outcome's rate after a grader's passes and after its fails. These are associations."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -28,8 +27,6 @@ CAVEAT = (
 _SPELLED_VARIOUSLY = re.compile(r"-?\d+\.0|true|false", re.IGNORECASE)
 
 Move = Literal["worse", "better", "inconclusive"]
-# After a fail, and after a pass.
-Pair = tuple[Share, Share]
 
 
 @dataclass(frozen=True)
@@ -50,20 +47,24 @@ class Result:
     without_key: int
 
 
-def judge(
-    grader: str, outcome: str, good: bool, strata: Mapping[Pair, int] | None, everything: Pair
-) -> Result:
-    """`strata` says how many strata have each table. `everything` includes conversations in none of them."""
-    after_fail, after_pass = everything
+def judge(grader: str, outcome: str, good: bool, tables: np.ndarray, is_stratified: bool) -> Result:
+    """A row for each stratum, after one for conversations without the key.
+
+    Its corners count: failed without the outcome and with it, passed without the outcome and with it.
+    """
+    failed_no, failed_yes, passed_no, passed_yes = tables.sum(axis=0).tolist()
+    after_fail, after_pass = (
+        Share(failed_yes, failed_no + failed_yes),
+        Share(passed_yes, passed_no + passed_yes),
+    )
     difference, pooled_p = (
         statistics.difference(after_fail, after_pass),
         statistics.pooled_p(after_fail, after_pass),
     )
     p, direction, test, without_key = pooled_p, difference.value, None, 0
-    if strata is not None:
-        test = statistics.cochran_mantel_haenszel(strata)
-        with_key = sum(count * (failed.n + passed.n) for (failed, passed), count in strata.items())
-        p, direction, without_key = test.p, test.difference, after_fail.n + after_pass.n - with_key
+    if is_stratified:
+        test = statistics.cochran_mantel_haenszel(tables[1:][tables[1:].any(axis=1)])
+        p, direction, without_key = test.p, test.difference, int(tables[0].sum())
     move: Move = "inconclusive"
     if p is not None and p < SIGNIFICANCE and direction:
         move = "better" if (direction > 0) == good else "worse"
@@ -82,23 +83,15 @@ def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
     is_found = any(tables[1:].any() for tables in cells.values())
     if stratify and not (is_found or stratify in agent.metadata_keys):
         raise Invalid({"stratify": f'No graded conversation has the metadata key "{stratify[:80]}".'})
-
-    def result(grader: str, outcome: str, good: bool) -> Result:
-        tables = cells[grader, outcome]
-        # Where there are many strata they are small, and most of their tables are the same.
-        alike = Counter(tuple(row) for row in tables[1:].tolist() if any(row))
-        strata = {_pair(*row): count for row, count in alike.items()} if stratify else None
-        return judge(grader, outcome, good, strata, _pair(*tables.sum(axis=0).tolist()))
-
     return [
-        result(grader, outcome["key"], outcome["good"])
+        judge(grader, outcome["key"], outcome["good"], cells[grader, outcome["key"]], bool(stratify))
         for grader in ([OVERALL, *keys] if keys else [])
         for outcome in agent.outcomes
     ]
 
 
 def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], np.ndarray]:
-    """By grader and outcome: a row of four corners for each stratum. The first row is for those in none."""
+    """By grader and outcome, the tables that `judge` takes."""
     value = Cast(KeyTextTransform(stratify, "conversation__metadata"), TextField()) if stratify else Value("")
     rows = (
         agent.grades.exclude(ruled="")
@@ -120,10 +113,6 @@ def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], np.ndarray]:
         for cell, corner in _places(f"{OVERALL}={overall} {ruled}", outcomes):
             np.add.at(tables[cell][:, corner], numbers, counts)
     return tables
-
-
-def _pair(failed_no: int, failed_yes: int, passed_no: int, passed_yes: int) -> Pair:
-    return Share(failed_yes, failed_no + failed_yes), Share(passed_yes, passed_no + passed_yes)
 
 
 def _places(verdicts: str, outcomes: str) -> list[tuple[tuple[str, str], int]]:

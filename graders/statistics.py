@@ -2,10 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from evaluation.statistics import Rate, Z
 
@@ -156,17 +159,20 @@ class Stratified:
     difference: float | None = None
 
 
-def cochran_mantel_haenszel(strata: Mapping[tuple[Share, Share], int]) -> Stratified:
-    """From how many strata have each table, without continuity correction. One that lacks a group is dropped."""
-    kept = {(first, second): count for (first, second), count in strata.items() if first.n and second.n}
-    counts = (used := sum(kept.values())), sum(strata.values()) - used
-    if not kept:
+def cochran_mantel_haenszel(strata: ArrayLike) -> Stratified:
+    """A row for each stratum: the first group's misses and hits, then the second's.
+
+    There is no continuity correction. A stratum that lacks either group is dropped.
+    """
+    tables = np.asarray(strata, dtype=np.float64).reshape(-1, 2, 2)
+    kept = tables[tables.sum(axis=2).all(axis=1)]
+    counts = len(kept), len(tables) - len(kept)
+    if not len(kept):
         return Stratified(*counts)
-    excess = weight = variance = 0.0
-    for (a, b), count in kept.items():
-        hits, n = a.hits + b.hits, a.n + b.n
-        excess += count * (a.hits * b.n - b.hits * a.n) / n
-        weight += count * a.n * b.n / n
-        variance += count * a.n * b.n * hits * (n - hits) / (n * n * (n - 1))
+    (first_hits, second_hits), (first_n, second_n) = kept[:, :, 1].T, kept.sum(axis=2).T
+    hits, n = first_hits + second_hits, first_n + second_n
+    excess = float(((first_hits * second_n - second_hits * first_n) / n).sum())
+    weight = float((first_n * second_n / n).sum())
+    variance = float((first_n * second_n * hits * (n - hits) / (n * n * (n - 1))).sum())
     statistic = excess**2 / variance if variance else 0.0
     return Stratified(*counts, statistic, _p(statistic), excess / weight)

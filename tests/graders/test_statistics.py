@@ -1,6 +1,6 @@
 import random
-from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -27,6 +27,10 @@ def test_a_difference_has_newcombes_interval():
     assert (found.value, found.low, found.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=5e-5)
 
 
+def corners(first, second):
+    return [first.n - first.hits, first.hits, second.n - second.hits, second.hits]
+
+
 @given(st.lists(st.tuples(shares, shares), min_size=1, max_size=5))
 def test_the_formulas_agree_with_statsmodels(strata):
     a, b = strata[0]
@@ -36,33 +40,32 @@ def test_the_formulas_agree_with_statsmodels(strata):
     assert (found.low, found.high) == pytest.approx(interval, abs=1e-9)
     assert statistics.pooled_p(a, b) == pytest.approx(proportions_ztest([a.hits, b.hits], [a.n, b.n])[1])
     tables = [[[one.hits, one.n - one.hits] for one in pair] for pair in strata]
-    theirs = StratifiedTable(tables + tables[:1]).test_null_odds()
-    ours = statistics.cochran_mantel_haenszel(Counter(strata + strata[:1]))
+    theirs = StratifiedTable(tables).test_null_odds()
+    ours = statistics.cochran_mantel_haenszel([corners(*pair) for pair in strata])
     assert (ours.statistic, ours.p) == pytest.approx((theirs.statistic, theirs.pvalue), abs=1e-6)
 
 
 def test_a_stratified_test_sees_through_a_confounder():
-    easy, hard = (Share(9, 10), Share(90, 100)), (Share(20, 100), Share(2, 10))
-    strata = Counter([easy, hard, (Share(), Share(5, 5))])
-    with_three_keyless = Share(30, 112), Share(98, 116)
+    keyless, easy, hard, no_fails = [1, 1, 0, 1], [1, 9, 10, 90], [80, 20, 8, 2], [0, 0, 0, 5]
+    tables = np.array([keyless, easy, hard, no_fails])
 
-    assert judge("rude", "resolved", True, None, with_three_keyless).move == "worse"
-    assert judge("rude", "refunded", False, None, with_three_keyless).move == "better"
-    held = judge("rude", "resolved", True, strata, with_three_keyless)
+    assert judge("rude", "resolved", True, tables, is_stratified=False).move == "worse"
+    assert judge("rude", "refunded", False, tables, is_stratified=False).move == "better"
+    held = judge("rude", "resolved", True, tables, is_stratified=True)
     assert (held.move, held.p) == ("inconclusive", pytest.approx(1))
     assert (held.strata.used, held.strata.dropped, held.without_key) == (2, 1, 3)
 
 
 def test_the_stratified_direction_decides_when_the_pooled_one_is_reversed():
-    easy, hard = (Share(60, 60), Share(480, 600)), (Share(180, 600), Share(3, 60))
-    result = judge("rude", "resolved", True, Counter([easy, hard]), (Share(240, 660), Share(483, 660)))
+    keyless, easy, hard = [0, 0, 0, 0], [0, 60, 120, 480], [420, 180, 57, 3]
+    result = judge("rude", "resolved", True, np.array([keyless, easy, hard]), is_stratified=True)
     assert result.difference.value < 0
     assert result.move == "better"
 
 
 @given(shares, shares)
 def test_one_stratum_is_the_pooled_test_but_for_its_variance(first, second):
-    test, p = statistics.cochran_mantel_haenszel({(first, second): 1}), statistics.pooled_p(first, second)
+    test, p = statistics.cochran_mantel_haenszel([corners(first, second)]), statistics.pooled_p(first, second)
     assert (test.p is None) == (p is None)
     assert p is None or p - 1e-9 <= test.p <= 1
 
