@@ -97,13 +97,14 @@ def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], np.ndarray]:
         agent.grades.exclude(ruled="")
         .exclude(outcomes="")
         .annotate(stratum=value)
-        .values_list("overall", "ruled", "outcomes", "stratum")
+        # What differs most often comes first, so that sorting seldom has to compare the rest.
+        .values_list("stratum", "overall", "ruled", "outcomes")
         .annotate(count=Count("*"))
     )
     strata = {"": 0}
     number_of = cache(lambda text: strata.setdefault(_spelling(text), len(strata)))
     alike: dict[tuple[str, str, str], list[tuple[int, int]]] = defaultdict(list)
-    for overall, ruled, outcomes, text, count in rows:
+    for text, overall, ruled, outcomes, count in rows:
         alike[overall, ruled, outcomes].append((number_of(text), count))
     tables: dict[tuple[str, str], np.ndarray] = defaultdict(
         lambda: np.zeros((len(strata), 4), dtype=np.int64)
