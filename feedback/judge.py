@@ -81,7 +81,9 @@ def _grade(grading: Grading, sample: Sample, config: Configuration) -> None:
         verdict, grading.note = None, f"The call to the judge failed with status {error.status}."
     if verdict:
         grading.grade, grading.is_low = verdict.grade, verdict.grade <= config.middleware.judge.failing_grade
-        grading.note = preview(verdict.reason, config.state.store_prompts, _NOTE_LENGTH).text[:1000]
+        # It may quote the conversation, and every member reads it, so `On` keeps no more than `Redacted`.
+        is_kept = config.state.store_prompts != "Off"
+        grading.note = preview(verdict.reason, "Redacted", _NOTE_LENGTH).text if is_kept else ""
     with transaction.atomic():
         grading.save()
         if grading.is_low:

@@ -194,12 +194,12 @@ def test_waiting_text_is_encrypted_and_is_deleted_when_graded_or_expired(install
 def test_the_reason_is_kept_as_store_prompts_allows(installation, court):
     court.verdict = json.dumps({"reason": "It repeats sk-abcdefghijklmnop1234.", "grade": 3})
     notes = []
-    for mode in ("Redacted", "Off"):
+    for mode in ("On", "Redacted", "Off"):
         installation.configure(State={"StorePrompts": mode})
         reply = installation.chat(f"{SNIPPET} {mode}")
         court.sit()
         notes.append(Grading.objects.get(pk=id_of(reply), grade=3).note)
-    assert notes == ["It repeats [masked].", ""]
+    assert notes == ["It repeats [masked].", "It repeats [masked].", ""]
 
 
 def test_the_judge_sees_what_led_up_to_a_follow_up_and_no_more_than_the_limit(installation, cloud, court):
