@@ -50,8 +50,12 @@ def is_large() -> bool:
 def start(actor: Actor) -> Job:
     drafts.outcome()
     activity.catch_up()
-    Job.objects.filter(kind=JOB).exclude(state__in=Job.UNFINISHED).delete()
+    forget_result()
     return jobs.start(JOB, actor.name, subject="draft")
+
+
+def forget_result() -> None:
+    Job.objects.filter(kind=JOB).exclude(state__in=Job.UNFINISHED).delete()
 
 
 def latest_job() -> Job | None:

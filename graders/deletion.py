@@ -7,10 +7,9 @@ from accounts import audit
 from accounts.audit import Actor
 from core import jobs
 from core.models import Job
-from feedback.models import Grading
+from graders.capture.forgetting import forget_requests, own_request_ids
 from graders.models import Agent, Capture, CapturedTurn, Conversation, QuotesConversations, Review
 from graders.reviews import summarize
-from routing.models import Activity
 
 DELETE_AGENT = "delete-agent"
 
@@ -19,22 +18,18 @@ DELETE_AGENT = "delete-agent"
 def delete_conversation(actor: Actor, conversation: Conversation) -> None:
     """Raises `Conflict`, and deletes nothing, if something that cannot change still quotes it."""
     conversation.agent.lock()
-    _forget_requests(actor, conversation)
+    _delete_branches(actor, conversation)
     for model in apps.get_models():
         if issubclass(model, QuotesConversations):
             model.forget(conversation)
+    forget_requests(conversation)
     audit.record(actor, "conversation.delete", conversation.agent.name, conversation=conversation.external_id)
     conversation.delete()
 
 
-def _forget_requests(actor: Actor, conversation: Conversation) -> None:
-    """A captured conversation is quoted by the activity log, by the judge, and by the branches that left it."""
-    own = CapturedTurn.objects.filter(capture__conversation=conversation, inherited=False).values(
-        "request_id"
-    )
-    Activity.objects.filter(id__in=own).update(preview="", preview_cut=True)
-    Grading.objects.filter(pk__in=own).exclude(grade=None).update(note="")
-    copies = CapturedTurn.objects.filter(request_id__in=own, inherited=True)
+def _delete_branches(actor: Actor, conversation: Conversation) -> None:
+    """Each has a copy of the turns before it parted."""
+    copies = CapturedTurn.objects.filter(request_id__in=own_request_ids(conversation), inherited=True)
     branches = Capture.objects.filter(agent=conversation.agent_id, pk__in=copies.values("capture"))
     while branch := branches.first():
         if branch.conversation:

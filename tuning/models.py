@@ -1,6 +1,9 @@
 from django.db import models
 from django.utils import timezone
 
+from evaluation.privacy import opening_of
+from graders.capture.forgetting import entries_of
+from graders.models import Conversation, QuotesConversations
 from routing.redaction import preview
 from tuning.setting import Kind, Setting
 
@@ -20,7 +23,7 @@ class Learning(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
 
-class Change(models.Model):
+class Change(QuotesConversations, models.Model):
     """Something that the router learned, suggests or is trying."""
 
     class State(models.TextChoices):
@@ -61,6 +64,18 @@ class Change(models.Model):
     class Meta:
         ordering = ["-id"]
         indexes = [models.Index(fields=["state", "applied_at"]), models.Index(fields=["kind", "version"])]
+
+    @classmethod
+    def hide_examples(cls, hidden: set[str]) -> None:
+        for change in cls.objects.only("examples") if hidden else ():
+            if hidden.intersection(change.examples):
+                change.examples = [text for text in change.examples if text not in hidden]
+                change.save(update_fields=["examples"])
+
+    @classmethod
+    def forget(cls, conversation: Conversation) -> None:
+        prompts = entries_of(conversation).values_list("preview", flat=True)
+        cls.hide_examples(set(map(opening_of, prompts)))
 
     @property
     def setting(self) -> Setting:

@@ -130,7 +130,7 @@ def carry_out(planned: Plan, *, settled: bool = False) -> dict[str, Any] | None:
     for trial in planned.trials:
         trials.start(trial)
     trials.steer()
-    _hide(planned.to_hide)
+    Change.hide_examples(planned.to_hide)
 
     changes = [*proposals.to_apply, *proposals.to_suggest, *judged, *(one.change for one in planned.trials)]
     result = _result(_in_words(changes, proposals, config), proposals, changes)
@@ -140,13 +140,6 @@ def carry_out(planned: Plan, *, settled: bool = False) -> dict[str, Any] | None:
         notices.notify(notices.Kind.LEARNED, key, f"Tuning ran. {result['summary']}", "/learned")
     Learning.objects.update(last_run_at=planned.made_at, last_result=result["summary"])
     return result
-
-
-def _hide(private: set[str]) -> None:
-    for change in Change.objects.only("examples") if private else ():
-        if private.intersection(change.examples):
-            change.examples = [text for text in change.examples if text not in private]
-            change.save(update_fields=["examples"])
 
 
 def _result(summary: str, proposals: Proposals, changes: list[Change]) -> dict[str, Any]:

@@ -6,6 +6,9 @@ from django.utils import timezone
 
 from accounts.keys import live_keys, revoke_key
 from core import journal
+from core.models import Job
+from evaluation import what_if
+from feedback.models import WaitingAnswer
 from graders import transcripts
 from graders.capture import closing, keys
 from graders.capture.sweeping import sweep_captures
@@ -26,6 +29,7 @@ from tests.support.installation import (
 )
 from tests.support.providers import Answer, Call
 from tests.support.sdk_conversations import TOOL_NAMES, converse
+from tuning.models import Change
 
 CREDENTIAL = "sk-madeup0123456789abcdefgh"
 
@@ -158,6 +162,22 @@ def test_deleting_a_conversation_takes_its_previews_and_branches_along(installat
     delete_conversation(TESTER, captured.conversations.get(external_id=sent[0].headers["x-prompt-route-id"]))
     assert [one.preview for one in captured.conversations.all()] == ["someone else entirely"]
     assert [entry.preview for entry in installation.activity()] == ["", "someone else entirely", "", ""]
+
+
+def test_deleting_a_conversation_leaves_nothing_with_the_router(installation, cloud, captured):
+    address = "my address is 4 Mill Lane"
+    cloud.script(Answer(status=400, error=f"Bad: {address}"), Answer(status=500, error=f"Down: {address}"))
+    refused, answered = installation.chat(address), installation.chat(address)
+    store_captured(answered)
+    assert installation.entry(refused).error and installation.entry(answered).details["failovers"]
+    WaitingAnswer.objects.create(id=installation.entry(answered).id, expires_at=timezone.now())
+    Job.objects.create(kind=what_if.JOB, state=Job.State.DONE, result=address, expires_at=timezone.now())
+    change = Change.objects.create(kind="threshold", new=0.5, examples=[address, "another"])
+
+    delete_conversation(TESTER, captured.conversations.get())
+    assert "Mill Lane" not in str([vars(entry) for entry in installation.activity()])
+    assert not WaitingAnswer.objects.exists() and not Job.objects.filter(kind=what_if.JOB).exists()
+    assert Change.objects.get(pk=change.pk).examples == ["another"]
 
 
 def test_a_named_conversation_survives_trimmed_history_and_a_changing_system_prompt(
