@@ -12,6 +12,7 @@ from accounts import audit
 from accounts.audit import Actor
 from core import jobs
 from core.models import Job
+from graders import grades
 from graders.models import RULED, Agent, Cause, Conversation, PublishedGrader, State, Verdict
 
 GRADE, BACKFILL = "grade-production", "backfill"
@@ -104,8 +105,13 @@ def hand_over(previous: PublishedGrader, grader: PublishedGrader | None) -> None
     waiting = previous.verdicts.filter(state=State.PENDING).exclude(priority=Priority.REQUIRED)
     if grader:
         _again(waiting, grader=grader)
-    else:
-        waiting.delete()
+        return
+    # The overall verdict of these waited for it, and now goes by the other graders.
+    stalled = previous.agent.grades.filter(overall=State.PENDING, pk__in=waiting.values("conversation"))
+    pks = list(stalled.values_list("pk", flat=True))
+    waiting.delete()
+    for start in range(0, len(pks), _BATCH):
+        grades.sum_up(previous.agent, set(pks[start : start + _BATCH]))
 
 
 def wake(agent_id: int) -> None:

@@ -8,6 +8,7 @@ from django.db import transaction
 from accounts import audit
 from accounts.audit import Actor
 from core.errors import Conflict, Invalid
+from graders import backlog
 from graders.agents import check_key
 from graders.models import FAIL, Agent, Category, CriteriaVersion, Review, ReviewMapping
 
@@ -21,6 +22,9 @@ def approve_criteria(actor: Actor, agent: Agent, categories: Sequence[Mapping[st
     """Each category is `{key, name, definition, critical}`. The new version starts with no mappings."""
     rows = _checked(categories)
     agent.lock()
+    for grader in backlog.live_graders(agent):
+        if not any(row.key == grader.key for row in rows):
+            backlog.hand_over(grader, None)
     previous = agent.current_criteria()
     version = CriteriaVersion.objects.create(
         agent=agent, number=previous.number + 1 if previous else 1, approved_by=actor.name

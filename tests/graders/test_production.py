@@ -89,6 +89,27 @@ def test_the_next_version_takes_over_and_a_stopped_one_rules_no_more(agent, owne
     assert row(owner_api, "version", "live", "ruled", "pending") == (2, False, 2, 0)
 
 
+@pytest.mark.parametrize(("path", "body"), [("graders/rude/stop", {}), ("criteria", {"categories": [WRONG]})])
+def test_an_ended_grader_drops_its_waiting_work_and_overall_goes_by_the_rest(
+    cloud, agent, owner_api, path, body
+):
+    cloud.respond = scripted_grader
+    approve_criteria(TESTER, agent, [RUDE, WRONG])
+    add_labels(agent)
+    add_labels(agent, 1, 0, prefix="untrue", key="wrong")
+    published_grader(agent, model="t1")
+    published_grader(agent, "wrong")
+    cloud.respond = lambda request: Answer(status=500)
+    add_answers(agent, {"waiting": POLITE}, outcomes={"resolved": True})
+    run_jobs()
+    cloud.requests.clear()
+
+    assert owner_api.post(f"{API}/{path}", body, format="json").status_code < 300
+    retry_now(agent)
+    assert (cloud.requests, row(owner_api, "live", "pending")) == ([], (False, 0))
+    assert owner_api.get(f"{API}/calibration").json()["results"][0]["afterPass"]["n"] == 1
+
+
 def test_the_sample_and_the_allowance_bound_calls_and_each_skip_says_why(grader, cloud, agent, owner_api):
     update_agent(TESTER, agent, allowance=5, sample_rate=0.5)
     sampled = sum(allowance.is_sampled(name, 0.5) for name in answers(30))
