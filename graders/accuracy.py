@@ -59,8 +59,9 @@ def together(agent: Agent, graders: Sequence[PublishedGrader]) -> Accuracy:
     """Of the graders' overall verdict, against the reviewers' pass or fail."""
     reviewed = labels.reviewed(agent, None, held_out=True)
     each = _states(agent, graders, reviewed).values()
-    pks = [one.conversation_id for one in reviewed]
-    states = {pk: rulings.overall([one.get(pk, State.NO_VERDICT) for one in each]) for pk in pks}
+    # Where one grader has not ruled, the others' fails would count and their passes would not.
+    pks = [one.conversation_id for one in reviewed if all(one.conversation_id in own for own in each)]
+    states = {pk: rulings.overall([own[pk] for own in each]) for pk in pks}
     drafted_at = max((grader.draft.created_at for grader in graders), default=None)
     return _best(compare(reviewed, OVERALL, states, drafted_at), compare(reviewed, OVERALL, states))
 

@@ -206,6 +206,22 @@ def test_the_correction_moves_to_reviews_made_since_the_draft(agent, owner_api):
     assert row(owner_api, "correctedFailRate", "accuracyFrom") == (None, "sinceDraft")
 
 
+def test_a_rule_s_fails_outside_the_sample_do_not_flatter_the_graders_together(cloud, agent, owner_api):
+    cloud.respond = scripted_grader
+    approve_criteria(TESTER, agent, [RUDE, WRONG])
+    add_labels(agent)
+    add_labels(agent, 10, 0, prefix="subtle", key="wrong", answer=POLITE)
+    published_grader(agent)
+    published_grader(agent, "wrong", model="t1")
+    before = owner_api.get(f"{API}/rollouts/prospect").json()["judging"]
+
+    update_agent(TESTER, agent, sample_rate=0)
+    add_labels(agent, 20, 0, prefix="caught")
+    add_labels(agent, 10, 0, prefix="missed", key="wrong", answer=POLITE)
+    run_jobs()
+    assert owner_api.get(f"{API}/rollouts/prospect").json()["judging"] == before
+
+
 def test_calibration_compares_outcomes_after_production_verdicts(agent, owner_api):
     approve_criteria(TESTER, agent, [RUDE, WRONG])
     add_labels(agent, outcomes={"resolved": False})
