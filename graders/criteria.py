@@ -45,7 +45,8 @@ def _checked(categories: Sequence[Mapping[str, Any]]) -> list[Category]:
     for index, category in enumerate(categories):
         place = f"categories[{index}]"
         key, name, definition = (
-            str(category.get(part) or "").strip() for part in ("key", "name", "definition")
+            str(category.get(part) or "").replace("\r\n", "\n").strip()
+            for part in ("key", "name", "definition")
         )
         check_key(f"{place}.key", key)
         if key.lower() == OVERALL:

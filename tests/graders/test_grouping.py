@@ -92,6 +92,16 @@ def test_a_new_version_is_mapped_again_and_a_persons_mapping_stays(cloud, agent,
     assert (fails(agent, "rude"), fails(agent, "wrong")) == (3, 1)
 
 
+def test_a_browser_s_line_ends_do_not_reword_a_definition(cloud, agent, owner_api):
+    two_lines = RUDE | {"definition": "The agent is curt.\nOr it is insulting."}
+    cloud.respond = lambda request: json.dumps({"categories": [two_lines], "keys": ["rude"]})
+    add_labels(agent, 1, 0, split="build", prefix="build", key=None)
+    add_labels(agent, 2, 0, key=None)
+    run(owner_api, "grouping")
+    approve(owner_api, two_lines | {"definition": two_lines["definition"].replace("\n", "\r\n")})
+    assert fails(agent, "rude") == 2
+
+
 def test_unusable_replies_give_no_categories_and_no_mappings(cloud, agent, owner_api):
     assert owner_api.post(f"{API}/grouping").status_code == 409
     add_labels(agent, 3, 0, split="build", key=None)
