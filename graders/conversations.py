@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
+from unicodedata import normalize
 
 from django.db import transaction
 from django.utils import timezone
@@ -65,6 +66,13 @@ def by_external_id(agent: Agent, external_ids: Iterable[str]) -> dict[str, Conve
     return {one.external_id: one for one in agent.conversations.filter(external_id__in=set(external_ids))}
 
 
+def referred_to(agent: Agent, references: Iterable[str]) -> dict[str, Conversation]:
+    """By reference. An exact id comes first, but a spreadsheet may have encoded its accents in the other way."""
+    spellings = {one: (one, normalize("NFC", one), normalize("NFD", one)) for one in references}
+    known = by_external_id(agent, (name for names in spellings.values() for name in names))
+    return {one: known[name] for one, names in spellings.items() for name in reversed(names) if name in known}
+
+
 def declared_outcomes(agent: Agent, reported: Mapping[str, Any]) -> dict[str, bool]:
     """Reads yes and no in their usual spellings. An empty value reports nothing."""
     declared = {tables.column_key(key): key for key in agent.outcome_keys}
@@ -97,7 +105,7 @@ def store_conversations(actor: Actor, agent: Agent, batch: Sequence[Incoming]) -
 @transaction.atomic
 def store_outcomes(actor: Actor, agent: Agent, batch: Sequence[IncomingOutcomes]) -> list[Result]:
     agent.lock()
-    known = by_external_id(agent, (incoming.external_id for incoming in batch))
+    known = referred_to(agent, (incoming.external_id for incoming in batch))
     outcomes = _Outcomes(agent, known.values())
     results: list[Result] = [
         outcomes.report(known[one.external_id], one.outcomes)

@@ -1,5 +1,6 @@
 """All that was imported or reviewed, in forms that import again."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,10 @@ from graders.models import Agent, Conversation, Outcome, Review
 from protocols.messages import to_json
 
 _BATCH = 200
-_REVIEW_COLUMNS = ("reviewer", "verdict", "critique", "codes", "categories", "turns", "blind", "createdAt")
+_REVIEW_COLUMNS = (
+    *("reviewer", "verdict", "critique", "codes", "categories", "mappingModel"),
+    *("turns", "blind", "createdAt"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def conversation_lines(agent: Agent) -> Iterator[bytes]:
 
 def review_lines(agent: Agent) -> Iterator[bytes]:
     rows = (
-        [review.conversation.external_id, *(_cell(row[column]) for column in _REVIEW_COLUMNS)]
+        [review.conversation.external_id, *(_cell(column, row[column]) for column in _REVIEW_COLUMNS)]
         for batch in _batches(agent.reviews.select_related("conversation"))
         for review, row in _review_rows(agent, batch)
     )
@@ -103,27 +107,22 @@ def outcomes_of(conversations: list[Conversation]) -> dict[int, dict[str, bool]]
 
 def _review_rows(agent: Agent, reviews: list[Review]) -> Iterator[tuple[Review, dict[str, Any]]]:
     version = agent.current_criteria() if reviews else None
-    mapped = (
-        dict(version.mappings.filter(review__in=reviews).values_list("review", "keys")) if version else {}
-    )
+    mappings = {one.review_id: one for one in version.mappings.filter(review__in=reviews)} if version else {}
     for one in reviews:
-        values = (
-            one.reviewer,
-            one.verdict,
-            one.critique,
-            one.codes,
-            mapped.get(one.pk),
-            one.turns,
-            one.blind,
-        )
-        yield one, dict(zip(_REVIEW_COLUMNS, (*values, one.created_at.isoformat()), strict=True))
+        mapping = mappings.get(one.pk)
+        mapped = (mapping.keys, mapping.mapped_by if mapping.by_model else None) if mapping else (None, None)
+        said = one.reviewer, one.verdict, one.critique, one.codes
+        values = *said, *mapped, one.turns, one.blind, one.created_at.isoformat()
+        yield one, dict(zip(_REVIEW_COLUMNS, values, strict=True))
 
 
-def _cell(value: Any) -> Any:
+def _cell(column: str, value: Any) -> Any:
     if not isinstance(value, list):
         return value
-    # A list without any semicolon would be read back as split at its commas.
-    return "; ".join(value) + (";" if len(value) == 1 and "," in value[0] else "")
+    # An empty cell is a review that is not mapped, and a separator inside an item would split it.
+    if (column == "categories" and not value) or re.search(r"[;,[]", "".join(value)):
+        return orjson.dumps(value).decode()
+    return "; ".join(value)
 
 
 def _batches(rows: QuerySet[Any]) -> Iterator[list[Any]]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, prefetch_related_objects
@@ -13,7 +14,7 @@ from accounts.models import Member
 from core.errors import Conflict, Invalid, Refused
 from core.uploads import HAS_NUL
 from graders import criteria
-from graders.conversations import Change, Result, by_external_id, no_such_conversation, record_changes
+from graders.conversations import Change, Result, no_such_conversation, record_changes, referred_to
 from graders.models import FAIL, PASS, Agent, Consensus, Conversation, Review, ReviewMapping
 
 LONGEST_CRITIQUE = 20_000
@@ -26,6 +27,7 @@ class IncomingReview:
     """With no `reviewer` it is the actor's own, and with no `turns` it is of the whole conversation.
 
     `categories` maps it under the current criteria; None says nothing about its mapping.
+    `mapping_model` and `blind` restore an export: the model that chose the categories, and an unrevised verdict.
     """
 
     external_id: str
@@ -35,6 +37,8 @@ class IncomingReview:
     categories: Sequence[str] | None = None
     reviewer: str = ""
     turns: int | None = None
+    mapping_model: str = ""
+    blind: bool = True
 
 
 def visible_reviews(agent: Agent, member: Member) -> QuerySet[Review]:
@@ -95,23 +99,28 @@ def summarize(conversation: Conversation, reviews: Iterable[Review]) -> None:
     )
 
 
+class _Mapping(NamedTuple):
+    keys: list[str]
+    # Empty for a person's.
+    model: str
+
+
 class _Writer:
     def __init__(self, actor: Actor, agent: Agent, batch: Sequence[IncomingReview]) -> None:
         self._actor, self._agent = actor, agent
         self._may_import = actor.member_id is None or Member.objects.get(pk=actor.member_id).can_manage
-        self._conversations = by_external_id(agent, (incoming.external_id for incoming in batch))
+        self._conversations = referred_to(agent, (incoming.external_id for incoming in batch))
         self._reviews: dict[int, dict[tuple[str, int], Review]] = defaultdict(dict)
         for review in Review.objects.filter(conversation__in=list(self._conversations.values())):
             self._reviews[review.conversation_id][review.reviewer, review.turns] = review
         self._version = agent.current_criteria()
-        self._mapped: dict[int, list[str]] = {}
+        self._mapped: dict[int, _Mapping] = {}
         if self._version:
             prefetch_related_objects([self._version], "categories")
-            by_people = self._version.mappings.filter(
-                by_model=False, review__conversation__in=list(self._reviews)
-            )
-            self._mapped = dict(by_people.values_list("review", "keys"))
-        self._to_map: dict[int, list[str]] = {}
+            mappings = self._version.mappings.filter(review__conversation__in=list(self._reviews))
+            for pk, keys, by_model, name in mappings.values_list("review", "keys", "by_model", "mapped_by"):
+                self._mapped[pk] = _Mapping(keys, name if by_model else "")
+        self._to_map: set[int] = set()
         self._touched: set[Conversation] = set()
 
     def add(self, incoming: IncomingReview) -> Change:
@@ -128,10 +137,17 @@ class _Writer:
             change = self._revise(review, new, is_alone=len(reviews) == 1)
         if change is not Change.UNCHANGED:
             self._touched.add(conversation)
-        if keys is not None and keys != self._mapped.get(review.pk):
-            self._to_map[review.pk] = self._mapped[review.pk] = keys
+        if keys is not None and self._map(review, _Mapping(keys, incoming.mapping_model)):
             return Change.UPDATED if change is Change.UNCHANGED else change
         return change
+
+    def _map(self, review: Review, new: _Mapping) -> bool:
+        old = self._mapped.get(review.pk)
+        if old and (new == old or (new.model and not old.model)):
+            return False
+        self._mapped[review.pk] = new
+        self._to_map.add(review.pk)
+        return True
 
     def _checked(self, conversation: Conversation, incoming: IncomingReview) -> Review:
         reviewer = incoming.reviewer.strip() or self._actor.name
@@ -145,6 +161,8 @@ class _Writer:
             raise Invalid({"reviewer": "Only owners and admins import other people's reviews."})
         if len(reviewer) > 254 or not reviewer.isprintable():
             raise Invalid({"reviewer": "Use at most 254 printable characters."})
+        if len(incoming.mapping_model) > 200 or not incoming.mapping_model.isprintable():
+            raise Invalid({"mappingModel": "Use at most 200 printable characters."})
         if incoming.verdict not in (PASS, FAIL):
             raise Invalid({"verdict": "Choose pass or fail."})
         if len(critique) > LONGEST_CRITIQUE:
@@ -164,6 +182,7 @@ class _Writer:
             verdict=incoming.verdict,
             critique=critique,
             codes=codes,
+            blind=incoming.blind,
         )
 
     def _keys(self, incoming: IncomingReview) -> list[str] | None:
@@ -183,11 +202,9 @@ class _Writer:
             raise Conflict(f"{review.reviewer} wrote this review in person, and only they can change it.")
         # A model's mapping was made from the old words, and a pass has no categories.
         stale = ReviewMapping.objects.filter(review=review)
-        if new.verdict == FAIL:
-            stale = stale.filter(by_model=True)
-        else:
-            self._mapped.pop(review.pk, None)
-        stale.delete()
+        (stale.filter(by_model=True) if new.verdict == FAIL else stale).delete()
+        if (mapping := self._mapped.get(review.pk)) and (mapping.model or new.verdict != FAIL):
+            del self._mapped[review.pk]
         review.blind &= is_alone or review.verdict == new.verdict
         review.verdict, review.critique, review.codes = new.verdict, new.critique, new.codes
         review.member_id, review.updated_at = new.member_id, timezone.now()
@@ -197,5 +214,9 @@ class _Writer:
     def flush(self) -> None:
         for conversation in self._touched:
             summarize(conversation, self._reviews[conversation.pk].values())
-        if self._version and self._to_map:
-            criteria.store_mappings(self._version, self._to_map, self._actor.name, by_model=False)
+        by_model: dict[str, dict[int, list[str]]] = defaultdict(dict)
+        for pk in self._to_map & self._mapped.keys():
+            by_model[self._mapped[pk].model][pk] = self._mapped[pk].keys
+        for model, keys in by_model.items():
+            assert self._version
+            criteria.store_mappings(self._version, keys, model or self._actor.name, by_model=bool(model))

@@ -5,6 +5,7 @@ from typing import Any
 
 from core import tables
 from core.errors import Invalid, Refused
+from core.uploads import parse_json
 from graders.importing.conversations import REFERENCES
 from graders.importing.fields import Fields, as_text, listed
 from graders.importing.records import Record
@@ -12,7 +13,7 @@ from graders.models import FAIL, PASS, Agent
 from graders.reviews import IncomingReview
 
 MOST_IN_A_ROW = 1000
-_PARTS = ("verdict", "critique", "codes", "categories", "reviewer", "turns")
+_PARTS = ("verdict", "critique", "codes", "categories", "reviewer", "turns", "mappingModel", "blind")
 _OTHER_NAMES = {"codes": ("openCodes", "tags")}
 
 
@@ -79,6 +80,10 @@ class ReviewRows:
         turns = as_text(values.get("turns"), "turns").removesuffix(".0")
         if turns and not (turns.isdecimal() and len(turns) < 10):
             raise Invalid({"turns": "This must be a whole number."})
+        try:
+            blind = tables.yes_no(values.get("blind")) is not False
+        except ValueError as error:
+            raise Invalid({"blind": f"{error}."}) from None
         critique, categories = values.get("critique"), values.get("categories")
         paragraphs = [
             as_text(one, "critique") for one in (critique if isinstance(critique, list) else [critique])
@@ -91,6 +96,8 @@ class ReviewRows:
             None if categories in (None, "") else _items(categories, "categories"),
             as_text(values.get("reviewer"), "reviewer") or self._fields.options["default_reviewer"],
             int(turns) if turns else None,
+            as_text(values.get("mappingModel"), "mappingModel"),
+            blind,
         )
 
     def _check_not_repeated(self, review: IncomingReview, line: int) -> None:
@@ -110,6 +117,10 @@ def _spelling(value: str) -> str:
 
 def _items(value: Any, place: str) -> tuple[str, ...]:
     if not isinstance(value, list):
-        text = as_text(value, place).replace("\n", ";")
-        value = text.split(";" if ";" in text else ",")
+        text = as_text(value, place)
+        if text == "[]" or text.startswith('["'):
+            value = parse_json(text.encode())
+        else:
+            text = text.replace("\n", ";")
+            value = text.split(";" if ";" in text else ",")
     return tuple(filter(None, (as_text(item, place) for item in value)))

@@ -11,7 +11,7 @@ from accounts.tokens import create_token
 from core.errors import Refused
 from graders import transcripts
 from graders.agents import create_agent
-from graders.criteria import approve_criteria
+from graders.criteria import approve_criteria, store_mappings
 from graders.importing import records
 from graders.models import UploadChunk
 from tests.support.agents import add_conversation, add_review, exchange
@@ -177,6 +177,43 @@ def test_an_export_imports_again_as_it_was(send, actor, agent, owner_api):
     for kind in ("reviews", "outcomes"):
         assert b'"\'=a"' in exported("helpdesk", kind)
         assert counts(send(kind, exported("helpdesk", kind), url="/api/agents/copy")) == {"unchanged": 1}
+
+
+@pytest.mark.parametrize("kind", ["conversations", "reviews"])
+def test_exported_reviews_keep_who_mapped_them_and_what_was_revised(send, actor, agent, owner_api, kind):
+    copy = create_agent(actor, "copy")
+    for one in (copy, agent):
+        version = approve_criteria(actor, one, [{"key": "tone", "name": "Tone", "definition": "Rude."}])
+        add_conversation(one, "a")
+    guessed = add_review(agent, "a", "fail", "reviewer-1", codes=["late; again", "[x]"])
+    store_mappings(version, {guessed.pk: ["tone"]}, "t1", by_model=True)
+    add_review(agent, "a", "pass", "reviewer-2")
+    add_review(agent, "a", "fail", "reviewer-2", categories=[])
+    exported = owner_api.get(f"{URL}/export/{kind}").getvalue()
+
+    def stored(one):
+        fields = ("reviewer", "codes", "blind", "mappings__keys", "mappings__by_model", "mappings__mapped_by")
+        return list(one.reviews.order_by("reviewer").values_list(*fields))
+
+    assert counts(send("reviews", exported)) == {"unchanged": 2}
+    assert counts(send("reviews", exported, url="/api/agents/copy")) == {"created": 2}
+    assert [row[:5] for row in stored(copy)] == [row[:5] for row in stored(agent)]
+    assert stored(copy)[0][3:] == (["tone"], True, "t1")
+
+    owner_api.put(f"{URL}/reviews/{guessed.pk}/categories", {"categories": []}, format="json")
+    assert counts(send("reviews", exported)) == {"unchanged": 2}
+    assert stored(agent)[0][3:5] == ([], False)
+
+
+def test_a_review_or_an_outcome_finds_an_id_whose_accents_are_encoded_otherwise(send, agent):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    for name in (f"{composed}-1", f"{decomposed}-2", f"{composed}-3", f"{decomposed}-3"):
+        add_conversation(agent, name)
+    rows = f"id,verdict,resolved\n{decomposed}-1,pass,yes\n{composed}-2,pass,yes\n{decomposed}-3,pass,yes\n"
+    for kind, stored in (("reviews", agent.reviews), ("outcomes", agent.reported_outcomes)):
+        assert counts(send(kind, rows)) == {"created": 3}
+        names = set(stored.values_list("conversation__external_id", flat=True))
+        assert names == {f"{composed}-1", f"{decomposed}-2", f"{decomposed}-3"}
 
 
 def test_a_background_import_reports_like_a_direct_one_and_keeps_no_copy(send, owner_api):
