@@ -64,11 +64,15 @@ def _delete_agent(run: jobs.Run) -> None:
     """In small transactions, so that other writers are not kept waiting."""
     conversations = Conversation.objects.filter(agent=run.arguments["agent"])
     total, done = conversations.count(), 0
-    while pks := list(conversations.values_list("pk", flat=True)[:500]):
-        Conversation.objects.filter(pk__in=pks).delete()
+    while True:
+        with transaction.atomic():
+            # An import or a grader may be storing more just now.
+            agent = Agent.objects.filter(pk=run.arguments["agent"]).select_for_update().first()
+            if agent is None:
+                return
+            if pks := list(conversations.values_list("pk", flat=True)[:500]):
+                Conversation.objects.filter(pk__in=pks).delete()
+            else:
+                agent.delete()
         done += len(pks)
         run.progress(done, max(done, total))
-    with transaction.atomic():
-        # An import may be storing more conversations just now.
-        for agent in Agent.objects.filter(pk=run.arguments["agent"]).select_for_update():
-            agent.delete()
