@@ -195,7 +195,9 @@ def _branch(branch: Capture, at: CapturedTurn, start: int) -> _Place:
 
 
 def messages_of(capture: Capture) -> list[Message]:
-    messages = transcripts.load(capture.conversation) if capture.conversation else []
+    unstored: list[Message] = []
     for added in capture.requests.exclude(added=None).order_by("position").values_list("added", flat=True):
-        messages += neutral.from_json(orjson.loads(zstandard.decompress(added or b"")))
-    return messages
+        unstored += neutral.from_json(orjson.loads(zstandard.decompress(added or b"")))
+    stored = transcripts.load(capture.conversation) if capture.conversation else []
+    # An import may have extended the conversation past the turns that came from this capture.
+    return stored[: capture.message_count - len(unstored)] + unstored

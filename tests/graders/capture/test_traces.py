@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from graders import transcripts
+from tests.support.agents import add_conversation, exchange
 from tests.support.capture import store_captured
 
 
@@ -92,6 +93,18 @@ def test_json_exports_may_be_repeated_and_say_which_spans_were_rejected(installa
     conversation = captured.conversations.get()
     assert conversation.external_id == "5b8efff798038103d269b633813fc60c0000000000000001"
     assert (conversation.turns, conversation.local_only) == (2, True)
+
+
+def test_turns_that_were_also_imported_are_not_stored_twice(installation, captured):
+    said = [text(role, f"Turn {n}") for n, role in enumerate(["user", "assistant"] * 3)]
+    spans = [call(said[:n], said[n], **{"gen_ai.conversation.id": "order-5"}) for n in (1, 3, 5)]
+    export(installation, spans[0])
+    store_captured()
+    add_conversation(captured, "order-5", exchange("Turn 0", "Turn 1") + exchange("Turn 2", "Turn 3"))
+    export(installation, *spans)
+    store_captured()
+    stored = transcripts.load(captured.conversations.get())
+    assert [message.text for message in stored] == [f"Turn {n}" for n in range(6)]
 
 
 def test_traces_need_a_captured_key_and_a_readable_body(installation, captured):
