@@ -2,21 +2,19 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
 import numpy as np
-from django.db.models import Count, TextField, Value
-from django.db.models.fields.json import KeyTextTransform
-from django.db.models.functions import Cast
+from django.db.models import Count, Value
 
 from core.errors import Invalid
 from evaluation.statistics import SIGNIFICANCE, Rate
 from graders import statistics
 from graders.criteria import OVERALL
 from graders.models import RULED, Agent, State
+from graders.searching import metadata_text
 from graders.statistics import Difference, Share, Stratified
 
 CAVEAT = (
@@ -75,10 +73,6 @@ def judge(grader: str, outcome: str, good: bool, tables: np.ndarray, is_stratifi
 def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
     """For Overall and each published category. A conversation without the outcome is left out."""
     keys = list(agent.graders.order_by("key").values_list("key", flat=True).distinct())
-    with suppress(ValueError):
-        int(stratify)
-        # Django would take it for a position in an array.
-        raise Invalid({"stratify": "A metadata key that is a number cannot be stratified by."})
     cells = _count(agent, stratify)
     is_found = any(tables[1:].any() for tables in cells.values())
     if stratify and not (is_found or stratify in agent.metadata_keys):
@@ -92,7 +86,7 @@ def calibrate(agent: Agent, stratify: str = "") -> list[Result]:
 
 def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], np.ndarray]:
     """By grader and outcome, the tables that `judge` takes."""
-    value = Cast(KeyTextTransform(stratify, "conversation__metadata"), TextField()) if stratify else Value("")
+    value = metadata_text("conversation__metadata", stratify, "stratify") if stratify else Value("")
     rows = (
         agent.grades.exclude(ruled="")
         .exclude(outcomes="")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.db.models import Exists, F, OuterRef, Prefetch, Q, QuerySet, Subquery, TextField
@@ -96,14 +97,28 @@ def _has_outcome(outcome: str) -> Combinable:
     return ~Exists(reported) if value == "unknown" else Exists(reported.filter(value=value == "yes"))
 
 
+def metadata_text(column: str, key: str, place: str) -> Cast:
+    """The value under a metadata key. `place` is the argument that named the key."""
+    with suppress(ValueError):
+        int(key)
+        # Django would take it for a position in an array.
+        raise Invalid({place: "A metadata key that is a number cannot be used here."})
+    return Cast(KeyTextTransform(key, column), TextField())
+
+
+def _holds(column: str, q: str) -> Q:
+    """In any letter case, which SQLite's LIKE knows of ASCII only."""
+    return Q((f"{column}__icontains", q) if q.isascii() else (f"{column}__iregex", re.escape(q)))
+
+
 def _matching(rows: QuerySet[Conversation], q: str, metadata: str) -> QuerySet[Conversation]:
     if metadata:
         key, equals, value = (part.strip() for part in metadata.partition("="))
         if not (key and equals):
             raise Invalid({"metadata": "Write KEY=VALUE."})
-        rows = rows.alias(said=Cast(KeyTextTransform(key, "metadata"), TextField())).filter(said=value)
+        rows = rows.alias(said=metadata_text("metadata", key, "metadata")).filter(said=value)
     if q:
-        rows = rows.filter(Q(external_id__icontains=q) | Q(transcript__search_text__contains=searchable(q)))
+        rows = rows.filter(_holds("external_id", q) | Q(transcript__search_text__contains=searchable(q)))
         if not metadata:
             rows = rows.exclude(external_id=q)
     return rows
@@ -130,15 +145,11 @@ def find_reviews(
 
 
 def _mentions(q: str) -> Q:
-    if q.isascii():
-        return Q(critique__icontains=q) | Q(codes__icontains=q)
-    # SQLite's LIKE knows the letter case of ASCII only, and its JSON holds all else as escapes.
-    code = q.lower()
-    return (
-        Q(critique__iregex=re.escape(q))
-        | Q(codes__icontains=code)
-        | Q(codes__icontains=json.dumps(code)[1:-1])
-    )
+    # SQLite's JSON holds all but ASCII as escapes.
+    codes = Q(codes__icontains=q.lower())
+    if not q.isascii():
+        codes |= Q(codes__icontains=json.dumps(q.lower())[1:-1])
+    return _holds("critique", q) | codes
 
 
 def _mapped_to(agent: Agent, category: str) -> Combinable:

@@ -135,6 +135,13 @@ def test_conversations_are_found_by_words_outcome_metadata_and_verdict(agent, ow
     assert found(owner_api, query) == expected
 
 
+def test_an_id_is_found_in_any_letter_case_and_a_metadata_key_of_digits_is_refused(agent, owner_api):
+    add_conversation(agent, "Ärger-1", metadata={"2024": "yes"})
+    assert found(owner_api, "q=ärger") == ["Ärger-1"]
+    for key in ("2024", "9" * 30):
+        assert "metadata" in owner_api.get(f"{URL}/conversations?metadata={key}=yes").json()["fields"]
+
+
 def test_a_search_goes_on_past_its_reach(agent, owner_api):
     add_conversation(agent, "old", exchange("A needle"))
     Conversation.objects.bulk_create(
