@@ -133,9 +133,9 @@ def add(actor: Actor, cases: Sequence[Case], *, may_make_public: bool = False) -
         stored = _locked()
         relabelled = stored.cases.filter(digest__in=held.cases.values("digest"))
         if not may_make_public:
-            held.cases.filter(digest__in=relabelled.filter(local_only=True).values("digest")).update(
-                local_only=True
-            )
+            marked = Q(digest__in=relabelled.filter(local_only=True).values("digest"))
+            let_out = Q(digest__in=relabelled.filter(_private()).values("digest")) & ~_private()
+            held.cases.filter(marked | let_out).update(local_only=True)
         new = held.size - relabelled.delete()[0]
         if stored.size + new > MOST_CASES:
             raise TooLarge(TOO_MANY)

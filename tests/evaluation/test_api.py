@@ -63,6 +63,13 @@ def test_a_prompt_labelled_again_gets_the_new_label_and_stays_local_only_until_t
     assert SECRET not in prompts(api)
 
 
+def test_a_file_that_names_another_route_does_not_make_a_case_public(api, reader_api, configure):
+    configure(Routes=[*ROUTES, PRIVATE_ROUTE])
+    for route in ("patients", "smalltalk"):
+        api.post("/api/evaluation/set", [{"prompt": "by its route alone", "tier": 1, "route": route}])
+        assert "by its route alone" not in prompts(reader_api)
+
+
 def test_a_prompt_that_came_in_as_local_only_is_labelled_so(api):
     prompt = "word a notice about closing the harbour branch"
     store_turns(preview=prompt, local_only=True)
