@@ -180,9 +180,11 @@ def _evaluation_set(
     ]
 
     def accuracy(side: int) -> float | None:
-        return (
-            sum(decisions[case.prompt][side].tier == case.tier for case in kept) / len(kept) if kept else None
+        pairs = ((case, decisions[case.prompt][side]) for case in kept)
+        correct = sum(
+            one.tier == case.tier and (one.local_only or not case.local_only) for case, one in pairs
         )
+        return correct / len(kept) if kept else None
 
     return replay.compare(current, draft, decided) | {
         "cases": len(cases),

@@ -85,6 +85,13 @@ def test_local_only_text_does_not_reach_the_draft_s_remote_embedder(installation
     assert not {earlier, "my own secret", "a marked case"} & sent
 
 
+def test_a_local_only_case_that_the_draft_lets_out_is_not_correct(installation, onsite, admin_api):
+    installation.configure(Routes=[*ROUTES, PRIVATE_ROUTE])
+    sets.add(TESTER, [Case(PRIVATE, PRIVATE_ROUTE["Tier"], local_only=True)])
+    draft(installation, Routes=[*ROUTES, PRIVATE_ROUTE | {"LocalOnly": False}])
+    assert admin_api.post(WHAT_IF).json()["evaluationSet"]["accuracy"] == {"before": 1, "after": 0}
+
+
 def test_the_draft_page_shows_a_replay_until_the_draft_changes(installation, cloud, admin_api, admin_client):
     assert admin_api.post(WHAT_IF).status_code == 404
     installation.chat(PUZZLE)
