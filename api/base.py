@@ -139,8 +139,11 @@ def _validated(declared: Any, data: Any, *, partial: bool = False, blank_is_abse
 def _page(request: Request, rows: Any) -> tuple[list[Any], str | None]:
     position = _validated(PositionSerializer, request.query_params, blank_is_absent=True)
     found = slice_after(rows, position.get("cursor"), position["limit"])
-    cursor = found.next_cursor
-    return found.rows, cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
+    return found.rows, next_link(request, found.next_cursor)
+
+
+def next_link(request: Request, cursor: str | None) -> str | None:
+    return cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
 
 
 @cache

@@ -4,10 +4,9 @@ from typing import Any
 from django.urls import path
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.utils.urls import replace_query_param
 
 from accounts.access import Rule
-from api.base import Endpoint, PositionSerializer, operation
+from api.base import Endpoint, PositionSerializer, next_link, operation
 from api.serializers import ModelSerializer, Serializer
 from feedback import queries
 from feedback.models import Feedback
@@ -111,11 +110,7 @@ class Entries(Endpoint):
         activity.catch_up()
         size, cursor = query.pop("limit"), query.pop("cursor", None)
         page = queries.search(**query).page(size, cursor)
-        following = page.next_cursor
-        return {
-            "results": _reviewed(page.entries),
-            "next": following and replace_query_param(request.build_absolute_uri(), "cursor", following),
-        }
+        return {"results": _reviewed(page.entries), "next": next_link(request, page.next_cursor)}
 
 
 class Entry(Endpoint):

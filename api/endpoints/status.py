@@ -1,9 +1,5 @@
-from typing import Any
-
 from django.http import HttpResponse
 from django.urls import path
-from rest_framework.negotiation import DefaultContentNegotiation
-from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from accounts.access import Rule
@@ -20,17 +16,8 @@ class Status(Endpoint):
         return status.current()
 
 
-class _AnyAccept(DefaultContentNegotiation):
-    def select_renderer(
-        self, request: Request, renderers: Any, format_suffix: Any = None
-    ) -> tuple[BaseRenderer, str]:
-        return renderers[0], renderers[0].media_type
-
-
 class Metrics(Endpoint):
     access = Rule.VIEW
-    # A scraper asks for text, which would be refused as not being JSON.
-    content_negotiation_class = _AnyAccept
 
     @operation(returns=bytes)
     def get(self, request: Request) -> HttpResponse:

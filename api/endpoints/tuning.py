@@ -3,10 +3,9 @@ from typing import Any
 from django.urls import path
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.utils.urls import replace_query_param
 
 from accounts.access import Rule
-from api.base import Endpoint, PositionSerializer, operation
+from api.base import Endpoint, PositionSerializer, next_link, operation
 from api.serializers import ModelSerializer, Serializer, serializer_for
 from core.models import Job
 from core.paging import slice_after
@@ -132,11 +131,7 @@ class Changes(Endpoint):
         """What the router learned, suggests and tries, newest first."""
         size, cursor = query.pop("limit"), query.pop("cursor", None)
         page = slice_after(status.changes().filter(**query), cursor, size)
-        following = page.next_cursor
-        return {
-            "results": status.shown(page.rows),
-            "next": following and replace_query_param(request.build_absolute_uri(), "cursor", following),
-        }
+        return {"results": status.shown(page.rows), "next": next_link(request, page.next_cursor)}
 
 
 class Run(Endpoint):

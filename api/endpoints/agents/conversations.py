@@ -4,10 +4,9 @@ from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.utils.urls import replace_query_param
 
 from accounts.access import Rule
-from api.base import PositionSerializer, operation
+from api.base import PositionSerializer, next_link, operation
 from api.endpoints.agents.base import AgentEndpoint, agent_path
 from api.endpoints.agents.imports import ImportEndpoint, imports
 from api.endpoints.agents.reviews import ReviewSerializer
@@ -89,9 +88,7 @@ class Conversations(ImportEndpoint):
         """Searches the conversations, newest first."""
         found = searching.find_conversations(self.agent, self.member, **query)
         prefetch_related_objects(found.rows, "outcomes")
-        cursor = found.next_cursor
-        following = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
-        return {"results": found.rows, "next": following}
+        return {"results": found.rows, "next": next_link(request, found.next_cursor)}
 
     @imports(CONVERSATIONS)
     def post(self, request: Request, query: dict[str, Any]) -> ImportReport | Job:
