@@ -119,7 +119,8 @@ def _as_text(value: Any) -> Any:
         return {key: item if key in _PLOTLY_MARKUP else _as_text(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_text(item) for item in value]
-    return html.escape(value, quote=False) if isinstance(value, str) else value
+    # In a legend, Plotly also fills in %{name}.
+    return html.escape(value, quote=False).replace("%{", "%&#123;") if isinstance(value, str) else value
 
 
 @register.inclusion_tag("components/sidebar.html", takes_context=True)

@@ -18,7 +18,7 @@ from core import errors, jobs
 from core.models import Job
 from frontend.views import Page
 
-MARKUP = '<a href="https://example.com"><b>R&D</b></a>'
+MARKUP = '<a href="https://example.com"><b>R&D</b></a> %{y}'
 FIGURE = {
     "data": [
         {
