@@ -7,6 +7,9 @@ from graders.models import Conversation, QuotesConversations
 from routing.redaction import preview
 from tuning.setting import Kind, Setting
 
+# Left open in a quotation, one of these would turn the rest of the sentence round.
+_NO_DIRECTION = dict.fromkeys([*range(0x202A, 0x202F), *range(0x2066, 0x206A)])
+
 
 class Learning(models.Model):
     """One row: where automatic tuning stands. Writers hold `versions.lock()`."""
@@ -85,7 +88,7 @@ class Change(QuotesConversations, models.Model):
     def summary(self) -> str:
         if self.kind == Kind.UTTERANCE:
             shown = preview(self.new, "Redacted")
-            return f"Example for {self.route}: “{shown.text}{'…' * shown.cut}”"
+            return f"Example for {self.route}: “{shown.text.translate(_NO_DIRECTION)}{'…' * shown.cut}”"
         if self.kind == Kind.MODEL:
             return f"Preferred model of {self.route}: {self.old or 'by tier'} → {self.new}"
         name = f"Threshold of {self.route}" if self.route else "Default threshold"

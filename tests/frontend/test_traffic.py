@@ -45,6 +45,14 @@ def test_a_request_appears_live_in_an_open_page(installation, cloud, browse, own
     page.locator(".chart .bars .point").first.wait_for(state="attached")
 
 
+def test_a_long_right_to_left_prompt_is_listed_by_its_start(installation, browse, reader):
+    store_turns(preview="שלום עולם " * 16)
+    page = browse(reader, url=installation.url)
+    page.goto("/activity")
+    cell, text = (page.locator(one).first.bounding_box() for one in ("td.truncate", "td.truncate a"))
+    assert text["width"] > cell["width"] and text["x"] + text["width"] <= cell["x"] + cell["width"]
+
+
 def test_callers_see_their_own_requests_at_once(installation, cloud, reader_api):
     cloud.script(Answer(usage=Tokens(1000, 200)), Answer(usage=Tokens(100, 10)))
     first, second = installation.chat(SNIPPET), installation.chat(OFF_TOPIC)

@@ -9,6 +9,7 @@ from tests.support.installation import SNIPPET, run_jobs, served_by
 from tests.support.traffic import id_of, store_turns
 from tests.support.tuning import changes, config, configure, edit, edit_route, label, near, run
 from tuning import effects
+from tuning.models import Change
 
 
 def test_a_decision_that_a_learned_threshold_changed_says_so(installation, cloud, reader_api, reader_client):
@@ -55,6 +56,10 @@ def test_the_effect_on_a_large_log_is_counted_in_the_background(reader_api):
     assert reader_api.get("/api/tuning").json()["changes"][0]["effect"] is None
     effects.recount(config())
     assert reader_api.get("/api/tuning").json()["changes"][0]["effect"]["withFeedbackBefore"] == 3
+
+
+def test_a_quoted_prompt_cannot_turn_the_sentence_round():
+    assert Change(kind="utterance", route="r", new="a\u202eb").summary == "Example for r: “ab”"
 
 
 def test_the_api_shows_the_state_and_takes_every_action(owner_api, reader_api):
