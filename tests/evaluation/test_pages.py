@@ -53,6 +53,13 @@ def test_the_label_form_flags_a_cut_or_masked_preview_and_keeps_local_only(
     assert (created.tier, created.local_only, created.utterances) == (2, True, ("two\nlines",))
 
 
+def test_the_label_form_masks_a_credential_that_activity_kept(installation, cloud, admin_client):
+    installation.configure(State={"StorePrompts": "On"})
+    entry = installation.entry(installation.chat("log in with password=made-up-1234"))
+    shown = admin_client.get(f"/activity/{entry.id}/label").text
+    assert "made-up-1234" in entry.preview and "made-up-1234" not in shown and "was masked" in shown
+
+
 def test_add_to_route_runs_the_set_again(configure, actor, admin_client):
     sets.add(actor, [Case(OFF_TOPIC, 1, "smalltalk")])
     address = f"/evaluate/cases/{sets.digest_of(OFF_TOPIC)}/add-to-route"

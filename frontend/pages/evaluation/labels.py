@@ -16,6 +16,7 @@ from frontend.views import FormPage
 from routing.configuration import versions
 from routing.configuration.base import HIGHEST_TIER
 from routing.models import Activity
+from routing.redaction import mask_credentials
 
 
 class LabelForm(forms.Form):
@@ -32,7 +33,7 @@ class LabelForm(forms.Form):
         label="Add it to the evaluation set",
         required=False,
         initial=True,
-        help_text="The set measures routing, and tuning learns from it in small steps.",
+        help_text="It measures routing and teaches tuning. Every member can read all but local-only cases.",
     )
     to_route = forms.BooleanField(
         label="Add it to the route as an utterance",
@@ -106,12 +107,20 @@ class LabelEntry(LabelPage):
     def entry(self) -> Activity:
         return Activity.objects.get(pk=self.kwargs["id"])
 
+    @cached_property
+    def prompt(self) -> str:
+        """`StorePrompts: On` keeps credentials, and every member can read cases and utterances."""
+        return mask_credentials(self.entry.preview)
+
     def context(self) -> dict[str, Any]:
-        return {"entry": self.entry}
+        return {
+            "entry": self.entry,
+            "is_masked": self.entry.preview_masked or self.prompt != self.entry.preview,
+        }
 
     def form_arguments(self) -> dict[str, Any]:
         entry = self.entry
-        initial = {"prompt": entry.preview, "tier": entry.tier, "local_only": entry.local_only}
+        initial = {"prompt": self.prompt, "tier": entry.tier, "local_only": entry.local_only}
         return {"initial": initial, "locked": ("local_only",) if entry.local_only else ()}
 
 
