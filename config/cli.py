@@ -60,6 +60,9 @@ def _run(arguments: list[str]) -> None:
     from django.core.management import execute_from_command_line, get_commands
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    if not os.environ.get("TURNOUT_DATABASE_URL"):
+        # REST framework imports the PostgreSQL driver whenever it can, which takes 9 MB in each process.
+        sys.modules.setdefault("psycopg", None)  # type: ignore[arg-type]
     try:
         django.setup()
     except OSError as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from time import time
 from typing import Any, Protocol
 
+import orjson
 from django.conf import settings
 from django.utils.module_loading import import_string
 
@@ -19,7 +20,7 @@ class Table:
 
 
 class Store(Protocol):
-    """Values are JSON data, and are not changed once stored."""
+    """Values are JSON data."""
 
     async def get(self, table: Table, key: str) -> Any: ...
 
@@ -48,13 +49,16 @@ class MemoryStore:
     def _read(self, table: Table, key: str) -> Any:
         entries = self._tables.get(table)
         entry = entries.get(key) if entries else None
-        return entry[1] if entry and entry[0] > time() else None
+        if not entry or entry[0] <= time():
+            return None
+        return entry[1] if type(entry[1]) is int else orjson.loads(entry[1])
 
     def _write(self, table: Table, key: str, value: Any, seconds: float) -> None:
         entries = self._tables.get(table)
         if entries is None:
             entries = self._tables[table] = OrderedDict()
-        entries[key] = (time() + seconds, value)
+        # One string takes half the memory of the objects in it. orjson's own bytes keep their spare room.
+        entries[key] = (time() + seconds, value if type(value) is int else orjson.dumps(value).decode())
         entries.move_to_end(key)
         if len(entries) > table.capacity:
             entries.popitem(last=False)

@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 LIVE_GROUP = "activity"
 
 _OWN_ERROR_LENGTH = 500
+_IDS_AT_ONCE = 100
 _GROUPS = ("client", "model", "connector", "route")
 _TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "lost_cache_tokens")
 _SUMMED = (*_TOKENS, "duration_ms", "cost")
@@ -115,8 +116,13 @@ def _error_text(message: str, store_prompts: str) -> str:
 def store(entries: list[dict[str, Any]]) -> None:
     """Plain SQL, because building model instances would cost more than serving the requests did."""
     unique = {entry["id"]: entry for entry in entries}
-    for known in Activity.objects.filter(id__in=unique).values_list("id", flat=True):
-        del unique[known]
+    ids = list(unique)
+    # Short lists, since the driver keeps a prepared statement for each length that it has seen.
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        for known in Activity.objects.filter(id__in=ids[start : start + _IDS_AT_ONCE]).values_list(
+            "id", flat=True
+        ):
+            del unique[known]
     fields = Activity._meta.concrete_fields
     defaults = {field.attname: field.get_default() for field in fields}
     rows = [defaults | entry for entry in unique.values()]
