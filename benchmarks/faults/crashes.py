@@ -1,5 +1,6 @@
 """Kills each part of the installation in turn under load, and then checks the books."""
 
+import math
 import signal
 import time
 from collections import Counter
@@ -29,6 +30,7 @@ from tuning import runs
 DOWN_SECONDS, RECOVERY_SECONDS = 6, 6
 # Each scripted answer takes 15.
 TOKEN_BUDGET = 150
+_PATIENCE_SECONDS = 120
 
 
 @contextmanager
@@ -138,11 +140,14 @@ def _settles(agent: Agent, since: Any) -> Check:
     unfinished = Job.objects.filter(state__in=Job.UNFINISHED)
     recurs = Heartbeat.objects.filter(role="queue", at__gt=since)
     pending = agent.verdicts.filter(state=State.PENDING)
-    with suppress(AssertionError):
-        eventually(
-            lambda: time.sleep(0.5) or (recurs.exists() and not unfinished.exists() and not pending.exists()),
-            120,
-        )
+    # A faster machine leaves more to grade, so the wait ends only when the backlog has stopped shrinking.
+    fewest, gives_up = math.inf, math.inf
+    while time.monotonic() < gives_up:
+        time.sleep(0.5)
+        if (waiting := pending.count()) < fewest:
+            fewest, gives_up = waiting, time.monotonic() + _PATIENCE_SECONDS
+        if recurs.exists() and not waiting and not unfinished.exists():
+            break
     # A tuning run gives way to an admin who keeps changing the configuration, as this one does.
     gave_way = Job.objects.filter(kind=runs.JOB, error__contains="kept changing")
     not_done = Job.objects.exclude(state=Job.State.DONE).exclude(pk__in=gave_way)
