@@ -148,6 +148,9 @@ async def _relay(turn: Turn, response: aiohttp.ClientResponse, exchange: Exchang
 
 async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -> ApiError:
     body = await outbound.read(response, _LARGEST_ERROR)
+    if line.api_key:
+        # Before a long message is cut, which could leave the key's start. `hide` then finds escaped spellings.
+        body = body.replace(line.api_key.encode(), b"***")
     error, status = read_provider_error(line.target.protocol, response.status, body), response.status
     error.hide(line.api_key)
     if error.kind is ErrorKind.CONTEXT_OVERFLOW:

@@ -4,6 +4,7 @@ import openai
 import pytest
 
 from gateway import replies
+from protocols.errors import LONGEST_MESSAGE
 from tests.support.installation import (
     GREETING,
     OFF_TOPIC,
@@ -164,3 +165,12 @@ def test_a_key_that_the_provider_quotes_reaches_neither_client_nor_activity(inst
         response = installation.chat(GREETING, stream=stream)
         assert "Bad grammar from ***." in response.text
         assert "made-up-provider-key" not in response.text + installation.entry(response).error
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_key_is_masked_before_a_long_error_is_cut(installation, cloud, status):
+    padding = b"x" * (LONGEST_MESSAGE - len("made-up-provider"))
+    cloud.respond = lambda request: Answer(raw=padding + b"made-up-provider-key", status=status)
+    response = installation.chat(GREETING)
+    assert "xxx***" in response.text
+    assert "made-up" not in response.text
