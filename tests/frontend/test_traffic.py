@@ -45,11 +45,26 @@ def test_a_request_appears_live_in_an_open_page(installation, cloud, browse, own
     page.locator(".chart .bars .point").first.wait_for(state="attached")
 
 
+def test_a_click_is_not_lost_to_a_request_that_arrives_meanwhile(installation, cloud, browse, reader):
+    [pressed] = store_turns()
+    page = browse(reader, url=installation.url)
+    page.goto("/activity")
+    page.locator(f"#open-{pressed}").hover()
+    page.mouse.down()
+    arrived = id_of(installation.chat(GREETING))
+    while arrived not in page.wait_for_event("response", lambda one: one.url == page.url).text():
+        pass
+    page.mouse.up()
+    page.wait_for_url(f"**/activity/{pressed}")
+
+
 def test_a_long_right_to_left_prompt_is_listed_by_its_start(installation, browse, reader):
     store_turns(preview="שלום עולם " * 16)
     page = browse(reader, url=installation.url)
     page.goto("/activity")
-    cell, text = (page.locator(one).first.bounding_box() for one in ("td.truncate", "td.truncate a"))
+    # In one step, since the page replaces its rows as soon as it is live.
+    measure = "all => all.map(one => document.querySelector(one).getBoundingClientRect().toJSON())"
+    cell, text = page.evaluate(measure, ["td.truncate", "td.truncate a"])
     assert text["width"] > cell["width"] and text["x"] + text["width"] <= cell["x"] + cell["width"]
 
 

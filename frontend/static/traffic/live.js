@@ -1,6 +1,7 @@
 // Keeps the first page of Activity up to date.
 const state = document.getElementById("live-state");
 const pause = document.getElementById("live-pause");
+const entries = document.getElementById("entries");
 const FORBIDDEN = 4403;
 const LEAST_MS_BETWEEN_FETCHES = 1000;
 // Grades come from a worker, and are not announced.
@@ -22,7 +23,7 @@ function refresh() {
   if (resting || paused || !connected || document.hidden) return;
   stale = false;
   resting = true;
-  document.getElementById("entries").dispatchEvent(new Event("refresh"));
+  entries.dispatchEvent(new Event("refresh"));
   setTimeout(() => {
     resting = false;
     if (stale) refresh();
@@ -46,6 +47,12 @@ function connect() {
 }
 
 if (state) {
+  // A link that is replaced between the press and the release gets no click.
+  entries.addEventListener("htmx:beforeSwap", (event) => {
+    if (!entries.matches(":active")) return;
+    event.preventDefault();
+    refresh();
+  });
   pause.addEventListener("click", () => {
     paused = !paused;
     show();
