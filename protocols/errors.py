@@ -115,11 +115,12 @@ class ApiError(Exception):
         self.__traceback__ = self.__context__ = self.__cause__ = None
         return self
 
-    def hide(self, secret: str) -> None:
-        """A provider may quote the key that it was called with."""
+    def mask_and_cut(self, secret: str) -> None:
+        """A provider may quote the key that it was called with. Cutting first could leave the key's start."""
         if secret and (secret in self.message or (self.original and secret in str(self.original[1]))):
-            self.message = self.message.replace(secret, "***")
-            self.args, self.original = (self.message,), None
+            self.message, self.original = self.message.replace(secret, "***"), None
+        self.message = self.message[:LONGEST_MESSAGE]
+        self.args = (self.message,)
 
     def body(self, protocol: Protocol) -> bytes:
         return orjson.dumps(self.document(protocol))
@@ -146,15 +147,16 @@ def invalid(place: str, problem: str) -> ApiError:
 
 
 def read_provider_error(protocol: Protocol, status: int, body: bytes) -> ApiError:
+    """Its message is whole: call `mask_and_cut` before it is shown."""
     try:
         document = orjson.loads(body)
         orjson.dumps(document)  # orjson reads deeper nesting than it writes.
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        document = body[:LONGEST_MESSAGE].decode(errors="replace").strip()
+        document = body.decode(errors="replace").strip()
     details = _details(document)
-    message = str(details.get("message") or f"The provider answered with status {status}.")[:LONGEST_MESSAGE]
+    message = str(details.get("message") or f"The provider answered with status {status}.")
     code, name = str(details.get("code")), str(details.get("type"))
-    if status != 429 and _OVERFLOW.search(f"{code} {name} {message}"):
+    if status != 429 and _OVERFLOW.search(f"{code} {name} {message[:LONGEST_MESSAGE]}"):
         # Always reworded, because a client knows only its own vendor's way of saying this.
         return ApiError(ErrorKind.CONTEXT_OVERFLOW, message)
     if status == 400 and _ACCOUNT.match(message):

@@ -148,11 +148,8 @@ async def _relay(turn: Turn, response: aiohttp.ClientResponse, exchange: Exchang
 
 async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -> ApiError:
     body = await outbound.read(response, _LARGEST_ERROR)
-    if line.api_key:
-        # Before a long message is cut, which could leave the key's start. `hide` then finds escaped spellings.
-        body = body.replace(line.api_key.encode(), b"***")
     error, status = read_provider_error(line.target.protocol, response.status, body), response.status
-    error.hide(line.api_key)
+    error.mask_and_cut(line.api_key)
     if error.kind is ErrorKind.CONTEXT_OVERFLOW:
         return error
     if status == 429:
@@ -169,7 +166,7 @@ async def _refusal(response: aiohttp.ClientResponse, offer: Offer, line: Line) -
 
 def _blamed(error: ApiError, offer: Offer, line: Line) -> ApiError:
     """An error inside a 200 reply."""
-    error.hide(line.api_key)
+    error.mask_and_cut(line.api_key)
     if error.kind in (ErrorKind.CONTEXT_OVERFLOW, ErrorKind.INVALID):
         return error
     kind = error.kind if error.kind in (ErrorKind.RATE_LIMIT, ErrorKind.UNAVAILABLE) else ErrorKind.PROVIDER

@@ -167,10 +167,11 @@ def test_a_key_that_the_provider_quotes_reaches_neither_client_nor_activity(inst
         assert "made-up-provider-key" not in response.text + installation.entry(response).error
 
 
-@pytest.mark.parametrize("status", [400, 500])
+@pytest.mark.parametrize("status", [200, 400, 500])
 def test_a_key_is_masked_before_a_long_error_is_cut(installation, cloud, status):
     padding = b"x" * (LONGEST_MESSAGE - len("made-up-provider"))
-    cloud.respond = lambda request: Answer(raw=padding + b"made-up-provider-key", status=status)
+    quoted = b'{"error": {"message": "%smade-up-provider-key%s"}}' % (padding, padding)
+    cloud.respond = lambda request: Answer(raw=quoted, status=status)
     response = installation.chat(GREETING)
     assert "xxx***" in response.text
-    assert "made-up" not in response.text
+    assert "made-up" not in response.text and "***" + "x" * 20 not in response.text

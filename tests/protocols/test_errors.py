@@ -55,6 +55,7 @@ def test_a_providers_error_is_relayed_to_its_own_protocol_and_reshaped_for_other
 @pytest.mark.parametrize("protocol", Protocol)
 def test_an_unreadable_error_still_gets_the_clients_shape(protocol, body):
     error = read_provider_error(protocol, 502, body)
+    error.mask_and_cut("")
     assert (
         error.kind is ErrorKind.PROVIDER
         and 0 < len(json.loads(error.body(protocol))["error"]["message"]) <= 2000
