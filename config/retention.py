@@ -15,6 +15,7 @@ from routing.activity import first_id_at
 from routing.configuration import versions
 from routing.configuration.document import RetentionSettings
 from routing.models import Activity, EmbeddedText
+from tuning.models import Change
 
 _BATCH = 1000
 # SQLite has one writer at a time, and the others only poll for their turn.
@@ -43,7 +44,7 @@ def expired(kept: RetentionSettings, now: datetime) -> Iterator[tuple[str, Query
 
 
 def is_due() -> bool:
-    return any(rows.exists() for _, rows in _expired_now())
+    return _quoting_changes().exists() or any(rows.exists() for _, rows in _expired_now())
 
 
 def prune(run: jobs.Run) -> dict[str, int]:
@@ -54,7 +55,15 @@ def prune(run: jobs.Run) -> dict[str, int]:
         deleted[name] = deleted.get(name, 0) + rows.only("pk").delete()[0]
         run.progress(done := sum(deleted.values()), done, checkpoint=deleted)
         time.sleep(_PAUSE_SECONDS)
+    _quoting_changes().update(examples=[])
     return deleted
+
+
+def _quoting_changes() -> QuerySet[Change]:
+    """Those so old that the activity which their examples came from is gone."""
+    days = versions.current().config.retention.activity_days
+    old = Change.objects.filter(created_at__lt=timezone.now() - timedelta(days=days))
+    return old.exclude(examples=[]) if days else old.none()
 
 
 def _expired_now() -> Iterator[tuple[str, QuerySet[Any]]]:

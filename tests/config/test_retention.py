@@ -13,6 +13,7 @@ from routing.configuration.document import RetentionSettings
 from routing.models import Activity, EmbeddedText
 from tests.support.installation import CLASSIFICATION, TESTER, run_jobs
 from tests.support.traffic import store_turns
+from tuning.models import Change
 
 pytestmark = pytest.mark.django_db
 DAY = 86400
@@ -51,6 +52,16 @@ def test_old_activity_goes_with_what_hangs_on_it_and_usage_totals_stay(owner_api
         new
     ]
     assert [owner_client.get(page).status_code for page in ("/", "/usage", "/activity")] == [200] * 3
+
+
+def test_a_learned_change_stays_but_its_example_prompts_go():
+    for age in (6, 4):
+        Change.objects.create(kind="threshold", new=0.4, examples=["my rent"], created_at=days_ago(age))
+    prune(ActivityDays=0)
+    assert [change.examples for change in Change.objects.all()] == [["my rent"]] * 2
+    prune(ActivityDays=5)
+    assert [change.examples for change in Change.objects.all()] == [["my rent"], []]
+    assert not retention.is_due()
 
 
 def test_the_feedback_share_leaves_out_days_whose_feedback_is_gone(owner_api):
