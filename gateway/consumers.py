@@ -49,6 +49,7 @@ class Completions(KeyedConsumer):
             await reply.end(last)
         except asyncio.CancelledError:
             if not reply.abandoned:
+                await reply.cut_off()
                 raise
         finally:
             reply.stop_watching()

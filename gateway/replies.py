@@ -7,7 +7,7 @@ from typing import Any
 
 from gateway.bodies import Receive
 from gateway.headers import Headers, error_headers, routing_headers
-from protocols.errors import ApiError
+from protocols.errors import ApiError, ErrorKind
 from protocols.wire import Protocol
 from routing.turns import Turn
 
@@ -78,6 +78,13 @@ class Reply:
             await self.write(last, more=False)
         else:
             await send_json(self._send, 200, last, routing_headers(turn))
+
+    async def cut_off(self) -> None:
+        """Tells the client why its answer ends, when the process stops with the answer under way."""
+        self.stop_watching()
+        if not self._writing:
+            self._turn.error = ApiError(ErrorKind.UNAVAILABLE, "Turnout is stopping. Send the request again.")
+            await self.end(b"")
 
     def watch(self) -> None:
         """From now on, cancels the calling task if the client leaves. Call it once the body has been read."""

@@ -74,6 +74,19 @@ def test_serve_runs_every_part_restarts_a_dead_one_and_lets_a_stream_finish_on_c
     assert turnout.python("print(Activity.objects.get().outcome)") == "answered"
 
 
+def test_a_stream_that_outlasts_the_time_to_stop_ends_with_an_error(turnout, provider):
+    connect(turnout, provider)
+    turnout.environment["TURNOUT_STOP_SECONDS"] = "1"
+    server = turnout.serve()
+    provider.script(Answer("Never sent in full", hold=threading.Event()))
+    curl = server.curl()
+    curl.stdout.readline()
+    server.press_ctrl_c()
+    assert "Turnout is stopping" in curl.stdout.read()
+    assert (curl.wait(30), server.process.wait(30)) == (0, 0)
+    assert turnout.python("print(Activity.objects.get().outcome)") == "cancelled"
+
+
 def test_restarts_keep_one_quickstart_key_and_print_no_secret_once_there_is_an_owner(turnout, provider):
     connect(turnout, provider)
     first = turnout.serve()
