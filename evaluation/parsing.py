@@ -22,6 +22,8 @@ _COMMENT = re.compile(r"^[ \t]*(?:#|//|```).*", re.MULTILINE)
 _STARTS_AS_JSON = re.compile(r"(?:\s|(?:#|//|```).*+)*+(?:\{|\[\s*+(?:[{\]\[\"#/\d]|$))")
 _STARTS_AS_DOCUMENT = re.compile(r'\s*+(?:\[|\{[ \t\r]*\n|\{\s*+"cases")', re.IGNORECASE)
 _OPENING_OF_CASES = re.compile(r'\A\s*+\[|"cases"\s*+:\s*+\[', re.IGNORECASE)
+# A spreadsheet's row that sums up the tiers above it is no case.
+_TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 # A place in the file, and what stands there: a case's fields, or why they cannot be read.
@@ -118,8 +120,12 @@ def _entries(text: str) -> Iterator[Entry]:
 
 def _rows(text: str) -> Iterator[Entry]:
     content = text.encode(errors="surrogatepass")
-    row = None
+    row, total = None, 0
     for row in tables.read(content, required=[SPELLINGS["prompt"], SPELLINGS["tier"]]):
+        tier = row.get(*SPELLINGS["tier"])
+        if _TOTAL.fullmatch(row.get(*SPELLINGS["prompt"])) and tier == str(total):
+            continue
+        total += int(tier) if len(tier) == 1 and tier.isdecimal() else 0
         yield f"line {row.line}", Invalid({"": row.problem}) if row.problem else row.cells
     if row is None:
         raise Invalid({"": "The file has column names and no rows. An empty set is written []."})

@@ -92,3 +92,10 @@ def test_any_text_is_read_or_refused_with_a_reason(pieces):
         assert all(case.prompt for case in EvaluationSet.parse("".join(pieces)))
     except Refused as refusal:
         assert str(refusal)
+
+
+@pytest.mark.parametrize("tiers", [[1, 2], [4, 4, 3]])
+def test_a_spreadsheets_total_is_no_case(tiers):
+    clean = "prompt;tier\n" + "".join(f"question {number};{tier}\n" for number, tier in enumerate(tiers))
+    assert EvaluationSet.parse(f"{clean}Total;{sum(tiers)}\n") == EvaluationSet.parse(clean)
+    assert len(EvaluationSet.parse(f"{clean}Total;1\n")) == len(tiers) + 1
