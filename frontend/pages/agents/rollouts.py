@@ -130,7 +130,9 @@ class Promote(RolloutView, Action):
 
 
 def _card(request: HttpRequest) -> dict[str, Any] | None:
-    rollouts = list(watching.open_rollouts().select_related("agent").order_by("-id")[:OPEN_SHOWN])
+    """Those that have passed or failed are under "Needs attention"."""
+    running = Rollout.objects.filter(state=Rollout.State.RUNNING)
+    rollouts = list(running.select_related("agent").order_by("-id")[:OPEN_SHOWN])
     return {"rollouts": rollouts} if rollouts else None
 
 

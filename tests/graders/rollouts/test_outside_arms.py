@@ -246,6 +246,7 @@ def test_the_portal_starts_resumes_and_stops_one(agent, admin, admin_client, adm
     for address in (page, pages, "/"):
         shown = reader_client.get(address).text
         assert "&lt;b&gt;new" in shown and "critical gate" in shown and failed not in shown
+    assert "failed its critical gate" in reader_client.get("/").text
 
     admin_api.post("/api/agents/helpdesk/reviews", [{"conversation": failed, "verdict": "pass"}])
     for action, state in (("resume", "running"), ("stop", "stopped")):
