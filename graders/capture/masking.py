@@ -20,10 +20,14 @@ def masked_json(value: Any, name: str = "") -> Any:
         return {mask_credentials(key): masked_json(inner, key) for key, inner in value.items()}
     if isinstance(value, list):
         return [masked_json(inner, name) for inner in value]
-    if not isinstance(value, str):
-        return value
-    is_named_as_credential = value and mask_credentials(f'{name}: "x"').endswith(HIDDEN)
-    return HIDDEN if is_named_as_credential else mask_credentials(value)
+    if isinstance(value, str) and value and mask_credentials(f'{name}: "x"').endswith(HIDDEN):
+        return HIDDEN
+    # A cookie or a PIN is known for a credential only by the name before it.
+    label = f"{name}: "
+    masked = mask_credentials(line := f"{label}{value}")
+    if isinstance(value, str):
+        return masked.removeprefix(label) if masked.startswith(label) else mask_credentials(value)
+    return value if masked == line or value is None or isinstance(value, bool) else HIDDEN
 
 
 def _part(part: Part) -> Part:

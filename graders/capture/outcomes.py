@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts.audit import Actor
 from core.errors import Invalid, NotFound
 from graders.conversations import IncomingOutcomes, declared_outcomes, store_outcomes
-from graders.models import Agent, Capture, CapturedTurn, WaitingOutcome
+from graders.models import Agent, Capture, CapturedTurn, Outcome, WaitingOutcome
 
 KEPT_WAITING = timedelta(days=7)
 
@@ -32,6 +32,7 @@ def report(agent_id: int, client: str, reference: str, reported: Mapping[str, An
         or _of_request(agent, client, reference)
     )
     if capture and capture.conversation:
+        apply_waiting(agent, [capture])
         _store(agent, capture, outcomes)
         return True
     WaitingOutcome.objects.create(agent=agent, client=client, reference=reference, outcomes=outcomes)
@@ -57,9 +58,16 @@ def apply_waiting(agent: Agent, stored: Sequence[Capture]) -> None:
     known = {(capture.client, capture.name): capture for capture in stored if capture.is_main}
     turns = CapturedTurn.objects.filter(capture__in=stored, inherited=False)
     known |= {(by_pk[pk].client, id): by_pk[pk] for pk, id in turns.values_list("capture", "request_id")}
+    outcomes = Outcome.objects.filter(conversation__capture__in=stored)
+    times = {(pk, key): at for pk, key, at in outcomes.values_list("conversation", "key", "reported_at")}
     for waiting in agent.waiting_outcomes.filter(reference__in={name for _, name in known}).order_by("pk"):
         if capture := known.get((waiting.client, waiting.reference)):
-            _store(agent, capture, waiting.outcomes)
+            newest = {
+                key: value
+                for key, value in waiting.outcomes.items()
+                if times.get((capture.conversation_id, key), waiting.reported_at) <= waiting.reported_at
+            }
+            _store(agent, capture, newest)
             waiting.delete()
 
 

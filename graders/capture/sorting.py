@@ -128,6 +128,7 @@ def _add(read: _Read) -> None:
         capture=capture,
         request_id=record.id,
         position=capture.message_count,
+        is_agent_span=record.form == AGENT_SPAN,
         config_version=record.config_version,
         route=record.route,
         model=record.model,
@@ -143,7 +144,8 @@ def _is_known(record: Recorded) -> bool:
     turns = CapturedTurn.objects.filter(capture__agent=record.agent)
     if record.form == AGENT_SPAN:
         trace = record.id[:_TRACE_ID_LENGTH]
-        return turns.filter(request_id__range=(trace + "0" * 16, trace + "f" * 16)).exists()
+        if turns.filter(request_id__range=(trace + "0" * 16, trace + "f" * 16), is_agent_span=False).exists():
+            return True
     return turns.filter(request_id=record.id).exists()
 
 

@@ -71,6 +71,8 @@ class CapturedTurn(models.Model):
     position = models.PositiveIntegerField()
     # A branch has a copy of each turn that came before it parted from another capture.
     inherited = models.BooleanField(default=False)
+    # It comes from a span for an agent's whole run, and not for one call to a model.
+    is_agent_span = models.BooleanField(default=False)
     # Null for a span.
     config_version = models.PositiveIntegerField(null=True)
     route = models.CharField(max_length=100, blank=True)

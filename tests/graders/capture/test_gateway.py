@@ -288,3 +288,29 @@ def test_an_admin_starts_capture_and_the_worker_stores_what_went_idle(
     }
     assert admin_api.post("/api/agents/desk/capture/close").json() == {"conversations": 1}
     assert swept(captured.conversations)
+
+
+def test_credentials_known_only_by_their_name_are_masked_in_json(installation, cloud, captured):
+    headers = {"Cookie": "sessionid=made0up1cookie", "Authorization": "Token made0up1token2value"}
+    cloud.script(Answer(calls=[Call("fetch", {"headers": headers, "retries": 12345, "token": False})]))
+    store_captured(installation.chat(json.dumps({"password": 48151623, "max_tokens": 4096})))
+    asked, called = map(json.loads, *all_said(captured))
+    assert asked == {"password": "[masked]", "max_tokens": 4096}
+    hidden = {"Cookie": "sessionid=[masked]", "Authorization": "Token [masked]"}
+    assert called == {"headers": hidden, "retries": 12345, "token": False}
+
+
+@pytest.mark.parametrize("sorted_between", [False, True])
+def test_the_outcome_reported_last_stands(installation, cloud, captured, sorted_between):
+    def report(conversation, resolved):
+        installation.post("/v1/outcomes", {"conversation": conversation, "outcomes": {"resolved": resolved}})
+
+    answers(cloud, "One.", "Two.")
+    store_captured(installation.chat(GREETING, headers=named("ticket")))
+    later = installation.chat(GREETING, "One.", SNIPPET, headers=named("ticket"))
+    report(later.headers["x-prompt-route-id"], False)
+    if sorted_between:
+        sort_captured(later)
+    report("ticket", True)
+    store_captured(later)
+    assert Outcome.objects.get().value is True

@@ -117,3 +117,16 @@ def test_traces_need_a_captured_key_and_a_readable_body(installation, captured):
     assert post("application/x-protobuf", b"\xff\xff") == 400
     assert post("application/json", b'{"resourceSpans": 3}') == 400
     assert post("application/x-protobuf", b"") == 200
+
+
+def test_every_agent_span_of_a_trace_without_model_calls_counts_once(installation, captured):
+    first = [text("user", "Where is it?"), text("assistant", "At the depot.")]
+    spans = [
+        call(first[:1], first[1], "invoke_agent"),
+        call([*first, text("user", "When?")], text("assistant", "Today."), "invoke_agent"),
+        call([text("user", "Are you open?")], text("assistant", "Yes."), "invoke_agent"),
+    ]
+    for _ in range(2):
+        export(installation, *spans)
+    store_captured()
+    assert sorted(captured.conversations.values_list("turns", flat=True)) == [2, 4]
