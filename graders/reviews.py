@@ -99,6 +99,10 @@ def summarize(conversation: Conversation, reviews: Iterable[Review]) -> None:
     )
 
 
+def _words(review: Review) -> tuple[str, str, list[str]]:
+    return review.verdict, review.critique, review.codes
+
+
 class _Mapping(NamedTuple):
     keys: list[str]
     # Empty for a person's.
@@ -129,6 +133,12 @@ class _Writer:
             raise no_such_conversation(incoming.external_id)
         new, keys = self._checked(conversation, incoming), self._keys(incoming)
         reviews = self._reviews[conversation.pk]
+        if incoming.turns is None and (new.critique or not new.member_id):
+            # A file that is imported again says nothing about the turns that were added since.
+            repeated = (
+                one for one in reviews.values() if one.reviewer == new.reviewer and _words(one) == _words(new)
+            )
+            new.turns = max((one.turns for one in repeated), default=new.turns)
         review = reviews.setdefault((new.reviewer, new.turns), new)
         if review is new:
             review.save()
@@ -196,7 +206,7 @@ class _Writer:
         return criteria.known_keys(self._version, incoming.categories)
 
     def _revise(self, review: Review, new: Review, is_alone: bool) -> Change:
-        if (review.verdict, review.critique, review.codes) == (new.verdict, new.critique, new.codes):
+        if _words(review) == _words(new):
             return Change.UNCHANGED
         if review.member_id and not new.member_id:
             raise Conflict(f"{review.reviewer} wrote this review in person, and only they can change it.")

@@ -177,3 +177,13 @@ def test_reviews_are_found_by_words_beyond_ascii_in_any_case(agent, owner_api, q
     assert [one["conversation"] for one in owner_api.get(f"{URL}/reviews", {"q": q}).json()["results"]] == [
         "a"
     ]
+
+
+def test_a_review_imported_again_stays_with_the_turns_that_it_saw(agent, admin_api):
+    add_conversation(agent, "a")
+    review(admin_api, "pass", reviewer="reviewer-1")
+    add_conversation(agent, "a", exchange() + exchange("And now?", "Go away."))
+    assert review(admin_api, "pass", reviewer="reviewer-1")["unchanged"] == 1
+    assert [one.turns for one in Review.objects.all()] == [2]
+    review(admin_api, "pass", reviewer="reviewer-1", turns=4)
+    assert sorted(one.turns for one in Review.objects.all()) == [2, 4]
