@@ -46,6 +46,10 @@ class Member(AbstractBaseUser):
     def can_review(self) -> bool:
         return self.can_manage or self.is_reviewer
 
+    @property
+    def reviews_blind(self) -> bool:
+        return self.is_reviewer and not self.can_manage
+
 
 class SignInLink(models.Model):
     """Lets its holder choose a password, once. Without a member, it makes the first owner."""

@@ -198,13 +198,18 @@ def _first_day_kept() -> datetime | None:
 FILTERS = {"any": "any feedback", **dict(Kind.choices), "graded": "graded", "ThumbsUp": "thumbs up"}
 
 
-def search(feedback: str | None = None, **filters: Any) -> Search:
+def search(feedback: str | None = None, *, blind: bool = False, **filters: Any) -> Search:
     """A search of the activity log that can also ask for one of `FILTERS`."""
-    return Search(**filters, also=[_having(feedback)] if feedback else [])
+    return Search(**filters, also=[_having(feedback, blind)] if feedback else [])
 
 
-def _having(name: str) -> Q:
-    rows: QuerySet = Feedback.objects.all() if name == "any" else Feedback.objects.filter(kind=name)
+def _shown(blind: bool) -> QuerySet[Feedback]:
+    """A reviewer must not learn a grader's verdict before giving their own."""
+    return Feedback.objects.exclude(kind=Kind.GRADER_FAIL) if blind else Feedback.objects.all()
+
+
+def _having(name: str, blind: bool) -> Q:
+    rows: QuerySet = _shown(blind) if name == "any" else _shown(blind).filter(kind=name)
     if name == "graded":
         rows = Grading.objects.exclude(grade=None)
     elif name == "ThumbsUp":
@@ -234,9 +239,9 @@ class Reviewed:
         return ("up" if self.rating.is_up else "down") if self.rating else None
 
 
-def reviewed(entries: Sequence[Activity]) -> list[Reviewed]:
+def reviewed(entries: Sequence[Activity], *, blind: bool) -> list[Reviewed]:
     found = {entry.id: Reviewed(entry) for entry in entries}
-    for item in Feedback.objects.filter(activity_id__in=found).order_by("id"):
+    for item in _shown(blind).filter(activity_id__in=found).order_by("id"):
         found[item.activity_id].feedback.append(item)
     for grading in Grading.objects.filter(pk__in=found):
         found[grading.pk].grading = grading

@@ -6,6 +6,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.access import Rule
+from accounts.models import Member
 from api.base import Endpoint, PositionSerializer, next_link, operation
 from api.serializers import ModelSerializer, Serializer
 from feedback import queries
@@ -94,11 +95,11 @@ class EntryPageSerializer(Serializer):
     )
 
 
-def _reviewed(entries: Sequence[Activity]) -> list[queries.Reviewed]:
+def _reviewed(entries: Sequence[Activity], member: Member) -> list[queries.Reviewed]:
     notes = learned_notes(entries)
     for entry in entries:
         vars(entry).update(learned=entry.id in notes, learned_note=notes.get(entry.id))
-    return queries.reviewed(entries)
+    return queries.reviewed(entries, blind=member.reviews_blind)
 
 
 class Entries(Endpoint):
@@ -109,8 +110,8 @@ class Entries(Endpoint):
         """Requests through the gateway, newest first."""
         activity.catch_up()
         size, cursor = query.pop("limit"), query.pop("cursor", None)
-        page = queries.search(**query).page(size, cursor)
-        return {"results": _reviewed(page.entries), "next": next_link(request, page.next_cursor)}
+        page = queries.search(**query, blind=self.member.reviews_blind).page(size, cursor)
+        return {"results": _reviewed(page.entries, self.member), "next": next_link(request, page.next_cursor)}
 
 
 class Entry(Endpoint):
@@ -120,7 +121,7 @@ class Entry(Endpoint):
     def get(self, request: Request, id: str) -> queries.Reviewed:
         """One request, by its X-Prompt-Route-Id."""
         activity.catch_up()
-        return _reviewed([searching.entry(id)])[0]
+        return _reviewed([searching.entry(id)], self.member)[0]
 
 
 class LiftedSerializer(Serializer):

@@ -62,3 +62,16 @@ def test_reliability_counts_fails_at_the_graders_precision(installation, desk, c
     graded(*(installation.chat(f"{SNIPPET} {number}") for number in range(5)))
     reliability.review(timezone.now())
     assert served_by(installation.chat(SNIPPET)) == model
+
+
+def test_activity_does_not_tell_a_reviewer_the_graders_verdict(
+    installation, desk, admin_api, reviewer_client
+):
+    teaching.choose(TESTER, desk, ["rude"])
+    [failed] = graded(installation.chat(GREETING))
+    for address in ("/api/activity", f"/api/activity/{failed}", "/activity", f"/activity/{failed}", "/"):
+        assert "failed the conversation" not in reviewer_client.get(address).text
+    for kind in ("any", "GraderFail"):
+        assert "failed the conversation" in admin_api.get(f"/api/activity?feedback={kind}").text
+        assert reviewer_client.get(f"/api/activity?feedback={kind}").json()["results"] == []
+        assert failed not in reviewer_client.get(f"/activity?feedback={kind}").text

@@ -22,12 +22,12 @@ class ActivityLog(Page):
         config, cursor = versions.current().config, self.request.GET.get("cursor")
         form = ActivityFilters(self.request.GET, config)
         chosen = form.chosen()
-        page = queries.search(**chosen).page(PAGE_SIZE, cursor)
+        page = queries.search(**chosen, blind=self.member.reviews_blind).page(PAGE_SIZE, cursor)
         return {
             "form": form,
             "chosen": chosen,
             "page": page,
-            "rows": rows(page.entries),
+            "rows": rows(page.entries, self.member),
             "is_live": not cursor,
             "judge": config.middleware.judge,
             "reach": searching.REACH,
@@ -55,7 +55,7 @@ class ActivityEntry(Page):
             "entry": entry,
             "prompt": prompt,
             "is_cut": entry.preview_cut or len(prompt) < len(entry.preview),
-            "row": rows([entry])[0],
+            "row": rows([entry], self.member)[0],
             "model_choice": explaining.model_choice(entry),
             "privacy": explaining.privacy(entry),
             "origins": lifting.standing_origins(entry),

@@ -1,9 +1,10 @@
 """The Overview's cards about traffic."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpRequest
 
+from accounts.models import Member
 from feedback import queries
 from frontend.pages.traffic import charts
 from frontend.pages.traffic.links import to_activity
@@ -60,4 +61,4 @@ def recent(request: HttpRequest) -> dict[str, Any] | None:
     entries = [one for one in newest if not one.client.startswith("(")][:RECENT_SHOWN] or newest[
         :RECENT_SHOWN
     ]
-    return {"rows": rows(entries)} if entries else None
+    return {"rows": rows(entries, cast(Member, request.user))} if entries else None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from accounts.models import Member
 from feedback import judge, queries
 from feedback.models import Kind
 from feedback.queries import Reviewed
@@ -38,7 +39,7 @@ class Row:
     purpose: str
 
 
-def rows(entries: Sequence[Activity]) -> list[Row]:
+def rows(entries: Sequence[Activity], member: Member) -> list[Row]:
     learned = learned_notes(entries)
     return [
         Row(
@@ -50,7 +51,7 @@ def rows(entries: Sequence[Activity]) -> list[Row]:
             [*_routing_badges(said.entry, learned.get(said.entry.id)), *_feedback_badges(said)],
             OWN_CALLS.get(said.entry.client, ""),
         )
-        for said in queries.reviewed(entries)
+        for said in queries.reviewed(entries, blind=member.reviews_blind)
     ]
 
 
