@@ -13,7 +13,7 @@ from accounts.audit import Actor
 from core import jobs
 from core.models import Job
 from graders import grades
-from graders.models import RULED, Agent, Cause, Conversation, PublishedGrader, State, Verdict
+from graders.models import RULED, Agent, Cause, Conversation, GraderStatus, PublishedGrader, State, Verdict
 
 GRADE, BACKFILL = "grade-production", "backfill"
 Priority = Verdict.Priority
@@ -26,10 +26,7 @@ def published(agent: Agent) -> QuerySet[PublishedGrader]:
 
 def live_graders(agent: Agent) -> list[PublishedGrader]:
     """Those that rule on what arrives now: for each current category, its newest version unless stopped."""
-    graders = list(published(agent).filter(status__is_live=True))
-    criteria = agent.current_criteria() if graders else None
-    keys = criteria.category_keys if criteria else []
-    return [grader for grader in graders if grader.key in keys]
+    return list(published(agent).filter(status__is_live=True))
 
 
 def arrived(agent: Agent, conversations: Sequence[Conversation]) -> None:
@@ -100,8 +97,9 @@ def _again(rows: QuerySet[Verdict], **changes: object) -> int:
     return rows.update(**fresh, **changes)
 
 
-def hand_over(previous: PublishedGrader, grader: PublishedGrader | None) -> None:
+def retire(previous: PublishedGrader, grader: PublishedGrader | None) -> None:
     """Passes a version's waiting work to its successor, or drops it. What was required of it stays with it."""
+    GraderStatus.objects.filter(grader=previous).update(is_live=False)
     waiting = previous.verdicts.filter(state=State.PENDING).exclude(priority=Priority.REQUIRED)
     if grader:
         _again(waiting, grader=grader)

@@ -11,7 +11,7 @@ from django.db.models import Count, Value
 
 from core.errors import Invalid
 from evaluation.statistics import SIGNIFICANCE, Rate
-from graders import statistics
+from graders import backlog, statistics
 from graders.criteria import OVERALL
 from graders.models import RULED, Agent, State
 from graders.searching import metadata_text
@@ -103,7 +103,10 @@ def _count(agent: Agent, stratify: str) -> dict[tuple[str, str], np.ndarray]:
     tables: dict[tuple[str, str], np.ndarray] = defaultdict(
         lambda: np.zeros((len(strata), 4), dtype=np.int64)
     )
+    all_passed = {f"{grader.key}={State.PASS}" for grader in backlog.live_graders(agent)}
     for (overall, ruled, outcomes), counted in alike.items():
+        if overall == State.PASS and not all_passed.issubset(ruled.split()):
+            overall = State.NO_VERDICT
         numbers, counts = np.array(counted).T
         for cell, corner in _places(f"{OVERALL}={overall} {ruled}", outcomes):
             np.add.at(tables[cell][:, corner], numbers, counts)

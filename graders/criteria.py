@@ -24,7 +24,7 @@ def approve_criteria(actor: Actor, agent: Agent, categories: Sequence[Mapping[st
     agent.lock()
     for grader in backlog.live_graders(agent):
         if not any(row.key == grader.key for row in rows):
-            backlog.hand_over(grader, None)
+            backlog.retire(grader, None)
     previous = agent.current_criteria()
     version = CriteriaVersion.objects.create(
         agent=agent, number=previous.number + 1 if previous else 1, approved_by=actor.name

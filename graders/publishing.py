@@ -50,8 +50,7 @@ def publish(actor: Actor, agent: Agent, key: str, sha256: str | None = None) -> 
     )
     GraderStatus.objects.create(grader=grader)
     if previous:
-        GraderStatus.objects.filter(grader=previous).update(is_live=False)
-        backlog.hand_over(previous, grader)
+        backlog.retire(previous, grader)
     audit.record(
         actor,
         "grader.publish",
@@ -69,6 +68,5 @@ def stop(actor: Actor, agent: Agent, key: str) -> None:
     """It rules on no more conversations. Its verdicts stay."""
     agent.lock()
     grader = find_live(agent, key)
-    GraderStatus.objects.filter(grader=grader).update(is_live=False)
-    backlog.hand_over(grader, None)
+    backlog.retire(grader, None)
     audit.record(actor, "grader.stop", agent.name, key=key, version=grader.version)

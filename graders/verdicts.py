@@ -16,6 +16,8 @@ from graders.rollouts import watching
 from graders.rulings import Ruling
 
 _WAIT_SECONDS = 30
+# For a version that is stopped or replaced. It gets no other conversations, whose answers would settle it.
+_MOST_TRIES = 60
 _OVERDUE = timedelta(minutes=15)
 _PASSING_TROUBLE = (Cause.OUTAGE, Cause.MODEL_CHANGED)
 _SHORTAGES = (Cause.ALLOWANCE, Cause.BUDGET)
@@ -72,7 +74,7 @@ def _apply(verdict: Verdict, ruling: Ruling, status: GraderStatus) -> None:
         others_answered = bool(status.answered_at and tried_before and status.answered_at > tried_before)
         if verdict.attempts <= len(RETRY_SECONDS):
             wait = RETRY_SECONDS[verdict.attempts - 1]
-        elif is_required and not others_answered:
+        elif is_required and not others_answered and (status.is_live or verdict.attempts <= _MOST_TRIES):
             wait = _WAIT_SECONDS
     elif is_required and ruling.cause in _SHORTAGES:
         wait = _WAIT_SECONDS

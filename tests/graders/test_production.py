@@ -269,3 +269,25 @@ def test_strata_join_spellings_of_one_value_and_keep_versions_apart(agent, owner
 
     held = owner_api.get(f"{API}/calibration?stratify=build").json()["results"][0]
     assert (held["strata"]["used"], held["strata"]["dropped"], held["withoutKey"]) == (4, 0, 4)
+
+
+def test_a_removed_categorys_grader_does_not_return_with_its_key(agent):
+    published_grader(agent)
+    approve_criteria(TESTER, agent, [WRONG])
+    approve_criteria(TESTER, agent, [WRONG, RUDE | {"definition": "The agent swears."}])
+    add_answers(agent, answers(1, INSULT))
+    assert not backlog.live_graders(agent) and not agent.verdicts.exists()
+
+
+def test_an_overall_pass_needs_a_pass_from_every_live_grader(agent, admin_api):
+    approve_criteria(TESTER, agent, [RUDE, WRONG])
+    add_labels(agent)
+    add_labels(agent, passes=0, prefix="untrue", key="wrong", answer="It is on the moon.")
+    published_grader(agent)
+    add_answers(agent, answers(3, "It is on the moon."), outcomes={"resolved": False})
+    published_grader(agent, "wrong", rules=[{"kind": "neverSays", "value": "moon"}])
+    add_answers(agent, answers(2, prefix="later"), outcomes={"resolved": True})
+    run_jobs()
+    results = admin_api.get(f"{API}/calibration").json()["results"]
+    passed = {one["grader"]: one["afterPass"]["n"] for one in results if one["outcome"] == "resolved"}
+    assert passed == {"overall": 2, "rude": 5, "wrong": 2}

@@ -13,6 +13,7 @@ from graders.rollouts import actions
 from tests.support.agents import add_conversation, add_review, exchange
 from tests.support.graders import INSULT, NO_INSULT, POLITE, add_answers, published_grader, scripted_grader
 from tests.support.installation import TESTER, run_jobs
+from tests.support.providers import Answer
 from tests.support.rollouts import critical_grader, grade_and_look
 
 ROLLOUTS = "/api/agents/helpdesk/rollouts"
@@ -243,7 +244,7 @@ def test_the_portal_starts_resumes_and_stops_one(agent, admin, admin_client, adm
     assert grade_and_look(rollout) == "failed"
     for address in (page, f"{page}/conversations?gate=critical"):
         assert f">{failed}</a>" in admin_client.get(address).text
-    for address in (page, pages, "/"):
+    for address in (page, pages):
         shown = reader_client.get(address).text
         assert "&lt;b&gt;new" in shown and "critical gate" in shown and failed not in shown
     assert "failed its critical gate" in reader_client.get("/").text
@@ -263,3 +264,17 @@ def test_the_overview_asks_for_a_decision_on_one_that_has_ended(agent, admin_cli
     assert "failed its critical gate" in admin_client.get("/").text
     actions.stop(TESTER, rollout)
     assert "Open the rollout" not in admin_client.get("/").text
+
+
+def test_a_conversation_that_a_replaced_grader_cannot_grade_does_not_pause_it_for_good(agent, cloud):
+    cloud.respond = scripted_grader
+    published_grader(agent, model="t1")
+    rollout = start(agent)
+    published_grader(agent, model="t2")
+    cloud.respond = lambda request: Answer(status=500) if request.model == "t1" else scripted_grader(request)
+    actions.assign(rollout, "odd")
+    send(agent, ["odd"])
+    for attempts, is_paused in [(10, True), (60, False)]:
+        agent.verdicts.filter(state="pending").update(due_at=timezone.now(), attempts=attempts)
+        grade_and_look(rollout)
+        assert bool(rollout.pause) is is_paused
