@@ -84,10 +84,12 @@ class ApiToken(Credential):
 
 class GatewayKey(Credential):
     local_only = models.BooleanField(default=False)
-    requests_per_minute = models.PositiveIntegerField(
+    requests_per_minute = models.PositiveBigIntegerField(
         null=True, blank=True, validators=[MinValueValidator(1)]
     )
-    tokens_per_minute = models.PositiveIntegerField(null=True, blank=True, validators=[MinValueValidator(1)])
+    tokens_per_minute = models.PositiveBigIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)]
+    )
     created_by = models.CharField(max_length=300, blank=True)
 
     class Meta:

@@ -33,7 +33,7 @@ from routing.models import EmbeddedText
 actor, now = Actor.command_line(), timezone.now()
 versions.apply(actor, {"Embeddings": {"Provider": "Hashing"}}, source="api")
 members.invite(actor, "owner@example.com", "owner")
-keys.create_key(actor, "app")
+keys.create_key(actor, "app", tokens_per_minute=10**10)
 create_agent(actor, "helpdesk", outcomes=[])
 secrets.store("cloud", "made-up-provider-key")
 Secret.objects.update(updated_at=now - datetime.timedelta(days=9))
@@ -44,6 +44,7 @@ Job.objects.create(kind="any", state="done", arguments=arguments, error="a\0b", 
 entry = dict(created_at=now.timestamp(), client="app", protocol="chat", config_version=1, outcome="answered")
 journal.append("activity", entry | {"id": "1", "status": 200, "cost": 0.1})
 journal.drain()
+journal.append("sample", {"id": "1", "sealed": "for the judge alone", "until": 0, "limit": 1})
 journal.append("activity", entry | {"id": "1", "status": 200, "cost": 0.1})
 journal.append("activity", entry | {"id": "2", "status": 200, "cost": 0.2})
 """
