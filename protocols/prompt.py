@@ -69,8 +69,11 @@ def cannot_translate(
 
 def unread_fields(document: Json, read: frozenset[str]) -> list[str]:
     """The fields outside `read` that ask for something."""
+    # Zero equals False. It turns a penalty off, but is a seed like any other.
     return [
-        name for name, value in document.items() if name not in read and value not in (None, False, [], {})
+        name
+        for name, value in document.items()
+        if name not in read and (value not in (None, False, [], {}) or (name, value) == ("seed", 0))
     ]
 
 

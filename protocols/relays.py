@@ -12,6 +12,7 @@ from protocols.messages import Message
 from protocols.outcome import Usage
 from protocols.reply import Reader, Reply, Writer
 from protocols.requests import ClientRequest
+from protocols.shapes import with_exact_integers
 from protocols.sse import EventSplitter, data_of
 from protocols.target import Target
 from protocols.tools import Tool
@@ -99,14 +100,14 @@ class TranslatingRelay(Relay):
             self.reply.writer = weakref.proxy(self._writer)
 
     def whole(self, body: bytes) -> bytes:
-        self.reader.read_whole(orjson.loads(body))
+        self.reader.read_whole(with_exact_integers(orjson.loads(body), body))
         return self.gathered()
 
     def gathered(self) -> bytes:
         return orjson.dumps(self._writer.whole(self.usage()))
 
     def stream_whole(self, body: bytes) -> None:
-        self.reader.read_whole(orjson.loads(body))
+        self.reader.read_whole(with_exact_integers(orjson.loads(body), body))
         self._writer.finish(self.usage())
 
     def feed(self, events: list[bytes]) -> None:

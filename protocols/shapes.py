@@ -1,5 +1,7 @@
 """Reading a client's JSON so that a wrong shape becomes an error that names its place."""
 
+import json
+import re
 from typing import Any
 
 import orjson
@@ -20,10 +22,20 @@ _NAMES: dict[Any, str] = {
     dict: "an object",
     NUMBER: "a number",
 }
+_LONG_NUMBER = re.compile(rb"[0-9]{19}")
 
 
 def read_object(body: bytes) -> Json:
     return read_measured_object(body)[0]
+
+
+def with_exact_integers(document: Json, source: bytes) -> Json:
+    """`document`, which orjson read from `source`, with the integers beyond 64 bits that it made floats of."""
+    if not _LONG_NUMBER.search(source):
+        return document
+    return json.loads(
+        source, parse_int=lambda digits: int(digits) if len(digits) < 19 else orjson.Fragment(digits)
+    )
 
 
 def read_measured_object(body: bytes) -> tuple[Json, int]:

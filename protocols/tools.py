@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from protocols.errors import ApiError
-from protocols.shapes import read_object
+from protocols.shapes import read_object, with_exact_integers
 from protocols.wire import Json
 
 _UNSAFE = re.compile(r"[^a-zA-Z0-9_-]")
@@ -65,7 +65,11 @@ def parse_arguments(arguments: str) -> Json | None:
 def arguments_object(arguments: str) -> Json:
     """For a protocol that has no way to write malformed arguments."""
     parsed = parse_arguments(arguments)
-    return {"malformed_arguments": arguments} if parsed is None else parsed
+    return (
+        {"malformed_arguments": arguments}
+        if parsed is None
+        else with_exact_integers(parsed, arguments.encode())
+    )
 
 
 def is_safe(name: str) -> bool:

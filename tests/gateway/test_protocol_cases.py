@@ -13,7 +13,7 @@ import zstandard
 from gateway import replies
 from protocols.wire import Protocol
 from tests.support.installation import GREETING, PUZZLE, dialogue, eventually
-from tests.support.providers import DEFAULT_TEXT, Answer, Tokens
+from tests.support.providers import DEFAULT_TEXT, Answer, Call, Tokens
 from tests.support.sdk_conversations import ResponsesFailure, converse
 
 pytestmark = pytest.mark.wire_format
@@ -178,3 +178,17 @@ def test_a_request_that_cannot_be_translated_is_refused_by_name(installation, se
     reply = ask(installation, RESPONSES, previous_response_id="resp_1")
     assert (reply.status_code, reply.json()["error"]["param"]) == (400, "previous_response_id")
     assert provider.requests == []
+
+
+@every_upstream
+def test_a_very_large_integer_in_a_tool_call_stays_exact(installation, serve_with, upstream):
+    serve_with(upstream).respond = lambda request: Answer(calls=[Call("pay", {"wei": 10**26 + 7})])
+    for client in Protocol:
+        for stream in (False, True):
+            assert "e+26" not in (text := ask(installation, client, stream=stream).text) and "e26" not in text
+            assert stream or str(10**26 + 7) in text
+
+
+def test_a_seed_of_zero_is_named_as_dropped(installation, serve_with):
+    serve_with(MESSAGES)
+    assert ask(installation, CHAT, seed=0, presence_penalty=0).headers["x-prompt-route-dropped"] == "seed"
