@@ -9,6 +9,8 @@ from routing.configuration.base import HIGHEST_TIER
 from routing.configuration.document import STRATEGIES, Configuration
 
 _FIRST_WORD = re.compile(r"@(\S{1,102})(?:\s+|$)")
+LOCAL_WORD = r"@local(?![\w/-]|\.\w)"
+_LOCAL = re.compile(rf"\ufeff?{LOCAL_WORD}[,:;.!?，：。]*\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +62,13 @@ class Names:
         return next((choice for pattern, choice in self._aliases if fnmatchcase(name, pattern)), AUTO)
 
     def callout(self, typed: str) -> Callout | None:
-        if not (found := _FIRST_WORD.match(typed)):
-            return None
-        word = found[1].lower()
+        found = _FIRST_WORD.match(typed)
+        word = found[1].lower() if found else ""
         choice = self._callouts.get(word) or self._callouts.get(word.rstrip(",:;.!"))
-        return Callout(choice, found[0]) if choice else None
+        # A slip in asking for privacy must not send the text out, so it also counts after another callout.
+        if private := _LOCAL.match(typed, found.end() if found and choice else 0):
+            return Callout(LOCAL, typed[: private.end()])
+        return Callout(choice, found[0]) if found and choice else None
 
 
 def standing(callouts: Sequence[Callout]) -> Choice:

@@ -4,7 +4,7 @@ import asyncio
 import re
 
 from protocols.requests import ClientRequest
-from routing.choices import LOCAL
+from routing.choices import LOCAL, LOCAL_WORD
 from routing.classification.decision import Decision, Reason
 from routing.conversations import fingerprint
 from routing.privacy import Marks
@@ -13,7 +13,7 @@ from routing.turns import Privacy, Turn
 
 # Text must be this long to tell one conversation from another; what is shorter is a stock phrase.
 _DISTINCTIVE = 32
-_QUOTED_CALLOUT = re.compile(r"(?<![\w.@-])@local(?![\w/-]|\.\w)", re.IGNORECASE)
+_QUOTED_CALLOUT = re.compile(rf"(?<![\w.@-]){LOCAL_WORD}", re.IGNORECASE)
 
 
 async def is_local_only(turn: Turn, request: ClientRequest, typed: Typed, marks: Marks) -> bool:

@@ -266,3 +266,12 @@ def test_lifting_a_mark_leaves_what_became_private_afterwards(installation, owne
     assert lift(owner_api, first).status_code == 200
     assert served_by(installation.chat(f"look into {MARKER}", headers=SESSION)) == "own"
     assert served_by(installation.chat(f"Give a title to: {later}")) == "own"
+
+
+@pytest.mark.parametrize(
+    "opening", ["@t4 @local ", "@local,", "@Local:", "@local：", "@local? ", "\ufeff@local "]
+)
+def test_a_slip_in_the_callout_still_keeps_it_local(installation, onsite, opening):
+    assert served_by(installation.chat(f"{opening}{UNMATCHED}")) == "own"
+    assert onsite.requests[-1].last_user_text == UNMATCHED
+    assert served_by(installation.chat("@localhost is down again")) != "own"
