@@ -165,6 +165,11 @@ class Exchange:
         writer.keep_alive()
         return writer.take()
 
+    def take_over(self, failed: "Exchange") -> None:
+        """Goes on with the client's stream, if a keep-alive had to begin it while the model before was tried."""
+        if self._request.stream and (earlier := failed._relay.own_writer()).opened_early:
+            self._translate().own_writer().take_over(earlier)
+
     def outcome(self) -> Outcome:
         """How it has gone so far; right after a disconnect or an error too."""
         reply = self._relay.reply

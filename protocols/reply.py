@@ -7,7 +7,7 @@ unfinished part goes to the writer as it arrives, and later ones wait for their 
 import secrets
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, Self
 
 from protocols.errors import ApiError
 from protocols.messages import Foreign, Message, Reasoning, Text, ToolCall
@@ -192,6 +192,8 @@ class Writer(ABC):
         self.reply = reply
         self.request = request
         self.out: list[bytes] = []
+        # Whether a keep-alive has opened the answer, which then must not be opened again.
+        self.opened_early = False
 
     @abstractmethod
     def whole(self, usage: Usage) -> Json: ...
@@ -216,6 +218,9 @@ class Writer(ABC):
 
     def follow(self, first: bytes, last: bytes) -> None:  # noqa: B027
         """Takes up a stream that has been passed through so far, given its first and last event."""
+
+    def take_over(self, earlier: Self) -> None:  # noqa: B027
+        """Writes on where one that `opened_early` left off."""
 
     def take(self) -> bytes:
         written = b"".join(self.out)

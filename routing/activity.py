@@ -71,7 +71,7 @@ def record(turn: Turn, now: float) -> None:
     if offer:
         entry["model"], entry["connector"], entry["model_tier"] = offer.name, offer.connector, offer.tier
         entry["selection"], entry["sticky"] = turn.selection, turn.sticky
-        entry["degraded"], entry["trial"] = turn.degraded, turn.on_trial
+        entry["degraded"], entry["trial"] = turn.degraded, turn.is_trial_turn
     if offer and outcome:
         usage, prices = outcome.usage, offer.prices.paid_for(outcome.usage)
         entry["input_tokens"] = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens

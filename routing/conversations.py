@@ -11,6 +11,8 @@ from routing.configuration.learning import ConversationSettings
 
 CONVERSATIONS = Table("conversation", 32_768)
 TOOL_CALLS = Table("tool-call", 32_768)
+# The connector that keeps a Responses client's history, by a fingerprint of its id.
+KEEPERS = Table("keeper", 32_768)
 NAME_HEADER = "x-turnout-conversation"
 
 _MATCHES = (Reason.SEMANTIC_MATCH, Reason.AMBIGUOUS_MATCH_ESCALATION)

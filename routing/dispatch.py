@@ -22,8 +22,7 @@ MOST_MODELS = 3
 LARGEST_REPLY = 64 * 2**20
 _LARGEST_ERROR = 2**16
 _LONGEST_COOLDOWN = 3600
-# What a budget holds for an answer whose length neither the client nor the catalog limits: the usual ceiling
-# of the largest hosted models.
+# What a budget holds for an answer whose length nothing limits: the usual ceiling of the largest hosted models.
 _UNLIMITED_OUTPUT = 131_072
 
 Write = Callable[[bytes], Awaitable[None]]
@@ -46,7 +45,7 @@ class Dispatcher:
         errors: list[ApiError] = []
         too_small = 0
         for offer in turn.ranking.candidates:
-            if len(turn.failovers) == MOST_MODELS:
+            if sum(isinstance(error, Outage) for error in errors) == MOST_MODELS:
                 break
             if offer.context_window and offer.context_window <= too_small:
                 continue
@@ -69,7 +68,7 @@ class Dispatcher:
                 await self._ledger.settle(turn.hold, 0, 0)
                 if error.kind is ErrorKind.CONTEXT_OVERFLOW:
                     too_small = max(too_small, offer.context_window or 0)
-                elif not isinstance(error, Outage):
+                elif not (isinstance(error, Outage) or turn.on_trial):
                     raise
                 errors.append(error.detached())
                 turn.passed_over.append(offer.name)
@@ -85,7 +84,7 @@ class Dispatcher:
         )
         if turn.runtime.config.budgets:
             unlimited = offer.context_window or max(_UNLIMITED_OUTPUT, request.max_output_tokens or 0)
-            output = (exchange.output_limit or target.max_output_tokens or unlimited) * request.choices
+            output = (exchange.output_limit or unlimited) * request.choices
             prices, most_input = offer.prices, request.most_input_tokens
             hour_price = prices.hour_cache_write if exchange.cache_seconds == 3600 else 0
             dearest = max(prices.input, prices.cache_write, hour_price)
@@ -96,6 +95,8 @@ class Dispatcher:
 
     async def _call(self, turn: Turn, offer: Offer, exchange: Exchange, write: Write) -> bytes:
         line = turn.runtime.lines[offer.name]
+        if turn.exchange:
+            exchange.take_over(turn.exchange)
         turn.offer, turn.exchange, turn.billable, turn.called_at = offer, exchange, True, time()
         if line.fault:
             raise Outage(ErrorKind.UNAVAILABLE, f"The connector {offer.connector} {line.fault}.")

@@ -98,6 +98,10 @@ async def _recall(turn: Turn, request: ClientRequest, store: Store) -> None:
     if not turn.first_turn:
         turn.conversation, turn.floor, turn.previous = conversation, conversation.floor, last
 
+    if request.stored_history:
+        turn.keeper = await store.get(
+            conversations.KEEPERS, conversations.fingerprint(request.stored_history)
+        )
     if request.is_tool_result:
         # Two conversations that opened alike share a key, but not the ids of their tool calls.
         key = conversations.calls_key(
@@ -169,6 +173,9 @@ def rank(turn: Turn, request: ClientRequest, decision: Decision, steering: Steer
         remote_client=turn.remote,
         allow_below_tier=config.allow_below_required_tier,
     )
+    if request.stored_history:
+        speakers = [one.name for one in config.connectors if one.type == "Responses"]
+        need.keepers = [turn.keeper] if turn.keeper else speakers
     if request.has_tools:
         need.capabilities |= _TOOLS
     if request.has_images:

@@ -7,8 +7,18 @@ from typing import Any
 from core import journal
 from core.store import Store
 from protocols.exchange import Outcome
+from protocols.wire import Protocol
 from routing.catalog import Offer
-from routing.conversations import CONVERSATIONS, TOOL_CALLS, Answered, Conversation, Warm, calls_key
+from routing.conversations import (
+    CONVERSATIONS,
+    KEEPERS,
+    TOOL_CALLS,
+    Answered,
+    Conversation,
+    Warm,
+    calls_key,
+    fingerprint,
+)
 from routing.models import WarmConversation
 from routing.turns import Turn
 
@@ -42,6 +52,10 @@ async def remember(turn: Turn, offer: Offer, outcome: Outcome, store: Store, now
         journal.append("warm", (turn.conversation_key, state, warm.until))
     seconds = max(turn.runtime.idle_seconds, warm.until - now if warm else 0)
     await store.set(CONVERSATIONS, turn.conversation_key, state, seconds)
+    keeps = outcome.response_id and turn.runtime.lines[offer.name].target.protocol is Protocol.RESPONSES
+    if keeps and request.document.get("store") is not False:
+        for name in filter(None, {outcome.response_id, request.stored_history}):
+            await store.set(KEEPERS, fingerprint(name), offer.connector, _TOOL_CALL_SECONDS)
     if outcome.tool_call_ids:
         # A client that leaves its history with the provider sends the results under one of the other two.
         for name in filter(None, {turn.conversation_key, outcome.response_id, request.stored_history}):

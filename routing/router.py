@@ -161,13 +161,13 @@ class Router:
                 await self._spreader.share([origin])
         if turn.client.tokens_per_minute:
             await rate_limits.count_tokens(self.store, turn.client.name, tokens, now)
+        if turn.trial and turn.is_trial_turn and not turn.cancelled:
+            await trial_quotas.count(self.store, turn.trial)
         if offer and turn.outcome and turn.decision and turn.conversation_key and turn.answered:
             waited = (turn.first_output_at or now) - turn.called_at
             self.health.answered(
                 offer.name, turn.decision.route, waited, read / max(1, tokens - usage.output_tokens)
             )
-            if turn.trial and turn.on_trial:
-                await trial_quotas.count(self.store, turn.trial)
             await remembering.remember(turn, offer, turn.outcome, self.store, now)
         # The turns that end in one pass of the event loop share one write.
         await asyncio.sleep(0)

@@ -20,6 +20,8 @@ class Need:
     local_only: bool = False
     remote_client: bool = False
     allow_below_tier: bool = False
+    # The connectors that may have the history which the client left with its provider.
+    keepers: Collection[str] = ()
     # The model whose tool calls are being answered.
     calling_tools: str | None = None
     # On trial for the route, then the route's PreferredModel: these go first, whatever their tier.
@@ -58,6 +60,8 @@ def rank(offers: Sequence[Offer], need: Need, conditions: Conditions) -> Ranking
     if need.named and (named := _named(offers, need)):
         return Ranking([named], tier=0)
     able = _able(offers, need)
+    if need.keepers:
+        able = [offer for offer in able if offer.connector in need.keepers] or able
     order = _order(need, conditions)
     tier = min(need.tier, max([offer.tier for offer in able]))
     if need.strategy == "auto:best":

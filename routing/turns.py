@@ -72,6 +72,8 @@ class Turn:
     previous: Answered | None = None
     # 1 the first time that the previous prompt comes again, 2 the second time, and so on.
     repeats: int = 0
+    # The connector that keeps the history, if the client left it there and it is known which.
+    keeper: str | None = None
     ranking: Ranking | None = None
     trial: Trial | None = None
 
@@ -149,3 +151,9 @@ class Turn:
     @property
     def on_trial(self) -> bool:
         return bool(self.offer and self.trial and self.offer.name == self.trial.model)
+
+    @property
+    def is_trial_turn(self) -> bool:
+        """Also when the model on trial failed, and another answered."""
+        trial = self.trial
+        return bool(trial and (self.on_trial or any(one["model"] == trial.model for one in self.failovers)))

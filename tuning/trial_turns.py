@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Count, QuerySet, Sum, TextField
+from django.db.models import Count, Q, QuerySet, Sum, TextField
 from django.db.models.functions import Cast
 
 from evaluation.sequential import Arm
@@ -36,6 +36,8 @@ class Service:
 @dataclass(frozen=True)
 class Counts:
     tried: Tally
+    failures: int
+    """Further trial turns, which the model did not answer. Each counts like one that drew feedback."""
     usual: Tally
     alongside: Tally
     """The incumbent's comparable turns while the trial was served."""
@@ -97,8 +99,23 @@ def _tried(trial: Trial, first: str = "", after: str | None = None) -> QuerySet[
     return _plain_matches(change.route, first, after, change.new).filter(trial=True)
 
 
+def _failures(trial: Trial, first: str = "", after: str | None = None) -> int:
+    """Trial turns that another model had to answer, or on which the model broke off its own answer."""
+    change = trial.change
+    turns = Activity.objects.filter(trial=True, id__gte=max(first, first_id_at(change.created_at)))
+    turns = turns.alias(of=Cast("route", TextField())).filter(of=change.route)
+    own, outcome = Q(model=change.new), Activity.Outcome
+    failed = (~own & Q(outcome=outcome.ANSWERED)) | (own & Q(outcome=outcome.FAILED))
+    return (turns.filter(id__lt=after) if after else turns).filter(failed).count()
+
+
+def _trial_arm(tally: Tally, failures: int) -> Arm:
+    answered = _arm(tally)
+    return Arm(answered.failed + failures, answered.total + failures)
+
+
 def turns_had(trial: Trial) -> int:
-    return _tried(trial).count()
+    return _tried(trial).count() + _failures(trial)
 
 
 def count(trial: Trial, candidate: Offer, config: Configuration, until: datetime) -> Counts:
@@ -119,10 +136,15 @@ def count(trial: Trial, candidate: Offer, config: Configuration, until: datetime
     for first, after, share in trial.periods:
         within = max(first, start), min(after or end, end)
         control = _tally(comparable(*within))
-        periods.append(Period(share, _arm(_tally(_tried(trial, *within))), _arm(control)))
+        periods.append(
+            Period(
+                share, _trial_arm(_tally(_tried(trial, *within)), _failures(trial, *within)), _arm(control)
+            )
+        )
         alongside += control
-    all_tried = _tally(_tried(trial, after=end))
-    return Counts(all_tried, usual, alongside, Figures(_arm(all_tried), _arm(usual), periods))
+    all_tried, failures = _tally(_tried(trial, after=end)), _failures(trial, after=end)
+    figures = Figures(_trial_arm(all_tried, failures), _arm(usual), periods)
+    return Counts(all_tried, failures, usual, alongside, figures)
 
 
 def _could_serve(candidate: Offer, entries: QuerySet[Activity]) -> QuerySet[Activity]:

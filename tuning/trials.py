@@ -166,7 +166,7 @@ def _note(trial: Trial, counts: Counts, config: Configuration) -> None:
     found = compare(
         *trial_rules.matched(counts.figures.periods, config.tuning), config.tuning.model_trial_margin
     )
-    trial.turns, trial.with_feedback = counts.tried.turns, counts.tried.with_feedback
+    trial.turns, trial.with_feedback = counts.tried.turns + counts.failures, counts.tried.with_feedback
     trial.difference, trial.low, trial.high = found.difference, found.low, found.high
     trial.save()
 
@@ -178,6 +178,7 @@ def _evidence(trial: Trial, counts: Counts, ruling: Ruling, config: Configuratio
         f"{trial.change.new}: {counts.tried.with_feedback} of {counts.tried.turns} trial turns drew feedback"
     )
     tried += f" ({kinds})" if kinds else ""
+    tried += f", and it failed on {counts.failures} more" if counts.failures else ""
     by_first_turns = settings.trial_evidence == "Margin" or (
         trial.stage == Stage.FIRST_TURNS and ruling is Ruling.DROP
     )

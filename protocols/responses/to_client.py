@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from typing import Self
 
 import orjson
 
@@ -110,6 +111,7 @@ class ResponsesWriter(Writer):
             self._send("response.in_progress", response=self._response("in_progress"))
         else:
             self._start()
+            self.opened_early = True
 
     def follow(self, first: bytes, last: bytes) -> None:
         self._following = True
@@ -117,6 +119,10 @@ class ResponsesWriter(Writer):
         with suppress(ValueError, LookupError, TypeError):
             self._id = str(orjson.loads(data_of(first))["response"]["id"])
             self._sequence = int(orjson.loads(data_of(last))["sequence_number"]) + 1
+
+    def take_over(self, earlier: Self) -> None:
+        self._id = self.reply.response_id = earlier._id
+        self._created, self._sequence, self.opened_early = earlier._created, earlier._sequence, True
 
     def _start(self) -> None:
         if not self._sequence:

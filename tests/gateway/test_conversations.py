@@ -242,3 +242,20 @@ def test_a_short_follow_up_does_not_show_another_routes_score(installation, clou
     installation.chat(PUZZLE)
     entry = installation.entry(installation.chat(PUZZLE, "Tables.", GREETING))
     assert (entry.route, entry.similarity) == ("design", None)
+
+
+@pytest.mark.parametrize(("other", "restarts"), [("Responses", False), ("OpenAICompatible", True)])
+def test_a_history_left_with_a_provider_is_continued_there(installation, cloud, other, restarts):
+    installation.configure(
+        Connectors=[
+            {"Name": name, "Type": kind, "BaseUrl": cloud.openai_url}
+            for name, kind in [("cloud", "Responses"), ("other", other)]
+        ],
+        Models=[model("t1", 1), model("t4", 4, "other")],
+    )
+    first = installation.post("/v1/responses", {"model": "auto", "input": GREETING})
+    if restarts:
+        installation.restart()
+    body = {"model": "auto", "input": PUZZLE, "previous_response_id": first.json()["id"]}
+    second = installation.post("/v1/responses", body)
+    assert (served_by(second), second.headers["x-prompt-route-degraded"]) == ("t1", "true")

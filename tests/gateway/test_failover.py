@@ -175,3 +175,35 @@ def test_a_key_is_masked_before_a_long_error_is_cut(installation, cloud, status)
     response = installation.chat(GREETING)
     assert "xxx***" in response.text
     assert "made-up" not in response.text and "***" + "x" * 20 not in response.text
+
+
+def test_models_that_are_too_small_do_not_use_up_the_attempts(installation, cloud):
+    installation.configure(Models=[model(f"t{n}", n, ContextWindow=1000 * n) for n in (1, 2, 3, 4)])
+    cloud.script(*[Answer(status=400, error="maximum context length exceeded")] * 3)
+    assert served_by(installation.chat(GREETING)) == "t4"
+
+
+@pytest.mark.parametrize("second", ["OpenAICompatible", "Responses"])
+def test_a_responses_stream_that_a_keep_alive_began_survives_a_failover(
+    installation, cloud, monkeypatch, second
+):
+    monkeypatch.setattr(replies, "KEEP_ALIVE_SECONDS", 0.1)
+    installation.configure(
+        Connectors=[
+            *installation.sections["Connectors"],
+            {"Name": "b", "Type": second, "BaseUrl": cloud.openai_url},
+        ],
+        Models=[model("t1", 1), model("t2", 2, "b")],
+    )
+    cloud.script(Answer(status=503, delay=1), "Late, but here.")
+    with installation.openai().responses.stream(model="auto", input=GREETING) as stream:
+        numbers = [event.sequence_number for event in stream]
+        assert stream.get_final_response().output_text == "Late, but here."
+    assert numbers == list(range(len(numbers)))
+
+
+def test_a_responses_stream_opens_anew_if_the_failed_models_events_were_never_sent(installation, cloud):
+    begun = b'data: {"choices": [{"index": 0, "delta": {"content": "Half"}}]}\n\n'
+    cloud.script(Answer(raw=begun + b'data: {"error": {"message": "overloaded"}}\n\n'), "Whole.")
+    with installation.openai().responses.stream(model="auto", input=GREETING) as stream:
+        assert stream.get_final_response().output_text == "Whole."

@@ -121,3 +121,11 @@ def test_cache_writes_for_an_hour_have_their_own_price(installation, serve_with,
         entry = installation.entry(installation.chat(GREETING, stream=stream))
         assert entry.cost * 1e6 == pytest.approx(10 + 2 * 5 + 400 * 1.25 + 600 * hour_price)
         assert entry.details["prices"]["cacheWrite"] == pytest.approx(0.4 * 1.25 + 0.6 * hour_price)
+
+
+def test_the_catalogs_limit_does_not_shrink_the_hold_of_a_call_without_one(installation, cloud):
+    installation.configure(
+        Models=[model("t1", 1, MaxOutputTokens=200)], Budgets=[{"Scope": "Key", "Name": "app", "Money": 0.04}]
+    )
+    cloud.respond = lambda request: Answer(usage=Tokens(output=10_000), delay=0.1)
+    assert all_at_once(installation, 8).count(200) == 1

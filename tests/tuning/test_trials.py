@@ -5,9 +5,10 @@ import pytest
 from evaluation.sequential import Arm
 from feedback import recording, reliability
 from feedback.models import Kind
-from routing import steering
+from routing import explaining, steering
 from routing.configuration.learning import TuningSettings
 from tests.support.installation import PUZZLE, ROUTES, TESTER, model, served_by
+from tests.support.providers import Answer
 from tests.support.traffic import store_turns
 from tests.support.tuning import age_holds, changes, configure, edit_route, edit_tuning, route, run
 from tuning import actions, runs, trial_rules, trials
@@ -255,3 +256,17 @@ def test_no_model_is_tried_against_one_that_is_left_out_as_unreliable():
     reliability.review()
     assert run()["started"] == 0 and served() == []
     assert changes("stopped") == [trial] and not changes()[0].holds
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_model_that_fails_on_trial_costs_no_answer_and_is_dropped(installation, cloud, status):
+    installation.configure(Tuning={"ModelTrialRate": 1, "ModelTrialTurns": 1 if status == 500 else 5})
+    turns("t4", 40, ago=3600)
+    run()
+    cloud.respond = lambda request: Answer(status=status) if request.model == "t3" else Answer()
+    assert {served_by(installation.chat(f"{PUZZLE} {number}")) for number in range(8)} == {"t4"}
+    failures = sum(request.model == "t3" for request in cloud.requests)
+    assert failures == (1 if status == 500 else 5)
+    assert "t4 is on trial" not in explaining.model_choice(installation.activity()[-8])
+    run()
+    assert f"it failed on {failures} more" in changes("dropped")[0].why
