@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from evaluation.cases import Case
+from routing.models import FollowsNames, NameChanges
 
 
 class StoredSet(models.Model):
@@ -31,7 +32,7 @@ class StoredSet(models.Model):
         return f"{self.pk}.{self.revision}"
 
 
-class StoredCase(models.Model):
+class StoredCase(FollowsNames, models.Model):
     set = models.ForeignKey(StoredSet, on_delete=models.CASCADE, related_name="cases")
     digest = models.CharField(max_length=32)
     tier = models.PositiveSmallIntegerField()
@@ -48,6 +49,16 @@ class StoredCase(models.Model):
         constraints = [models.UniqueConstraint(fields=["set", "digest"], name="one_label_a_prompt")]
         # Counting reads this alone, and none of the prompts.
         indexes = [models.Index(fields=["set", "sample", "local_only", "route_key"])]
+
+    @classmethod
+    def follow(cls, changes: NameChanges) -> None:
+        """Cases that were local-only through their route stay so when it is deleted."""
+        private = [name.lower() for name in changes.deleted_local_only]
+        edited = cls.objects.filter(route_key__in=private).update(local_only=True)
+        for old, new in changes.routes.items():
+            edited += cls.objects.filter(route_key=old.lower()).update(route=new, route_key=new.lower())
+        if edited:
+            StoredSet.objects.update(revision=models.F("revision") + 1)
 
     @property
     def case(self) -> Case:

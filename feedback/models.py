@@ -3,7 +3,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
-from routing.models import Activity
+from routing.models import Activity, FollowsNames, NameChanges
 
 # An entry passes through the journal, and so may be stored after the rows that point at it.
 _LOOSELY: dict[str, Any] = {"on_delete": models.DO_NOTHING, "db_constraint": False, "related_name": "+"}
@@ -78,7 +78,7 @@ class Grading(models.Model):
     note = models.TextField(blank=True)
 
 
-class Standing(models.Model):
+class Standing(FollowsNames, models.Model):
     """How a model does on one kind of work: a route or, where `route` is empty, requests with tools."""
 
     model = models.CharField(max_length=100)
@@ -96,6 +96,13 @@ class Standing(models.Model):
     class Meta:
         ordering = ["model", "route"]
         constraints = [models.UniqueConstraint(fields=["model", "route"], name="one_standing")]
+
+    @classmethod
+    def follow(cls, changes: NameChanges) -> None:
+        for column, names in (("route", changes.routes), ("model", changes.models)):
+            for old, new in names.items():
+                cls.objects.filter(**{column: new}).delete()
+                cls.objects.filter(**{column: old}).update(**{column: new})
 
     @property
     def rate(self) -> float | None:

@@ -1,5 +1,5 @@
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from django.db import models
@@ -170,6 +170,22 @@ class UsageTotal(models.Model):
                 fields=["span", "start", "client", "model", "connector", "route"], name="one_usage_total"
             )
         ]
+
+
+class NameChanges(NamedTuple):
+    """The new name for each old one, and the local-only routes that no local-only route succeeds."""
+
+    routes: dict[str, str]
+    models: dict[str, str]
+    deleted_local_only: list[str]
+
+
+class FollowsNames:
+    """For a model that refers to the configuration's routes or models by name."""
+
+    @classmethod
+    def follow(cls, changes: NameChanges) -> None:
+        raise NotImplementedError
 
 
 class Renaming(models.Model):

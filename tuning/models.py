@@ -4,6 +4,7 @@ from django.utils import timezone
 from evaluation.privacy import opening_of
 from graders.capture.forgetting import entries_of
 from graders.models import Conversation, QuotesConversations
+from routing.models import FollowsNames, NameChanges
 from routing.redaction import preview
 from tuning.setting import Kind, Setting
 
@@ -26,7 +27,7 @@ class Learning(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
 
-class Change(QuotesConversations, models.Model):
+class Change(FollowsNames, QuotesConversations, models.Model):
     """Something that the router learned, suggests or is trying."""
 
     class State(models.TextChoices):
@@ -67,6 +68,16 @@ class Change(QuotesConversations, models.Model):
     class Meta:
         ordering = ["-id"]
         indexes = [models.Index(fields=["state", "applied_at"]), models.Index(fields=["kind", "version"])]
+
+    @classmethod
+    def follow(cls, changes: NameChanges) -> None:
+        for old, new in changes.routes.items():
+            cls.objects.filter(route=old).update(route=new)
+        for change in cls.objects.filter(kind=Kind.MODEL) if changes.models else ():
+            change.old, change.new = (
+                name and changes.models.get(name, name) for name in (change.old, change.new)
+            )
+            change.save(update_fields=["old", "new"])
 
     @classmethod
     def hide_examples(cls, hidden: set[str]) -> None:

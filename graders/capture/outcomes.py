@@ -59,13 +59,15 @@ def apply_waiting(agent: Agent, stored: Sequence[Capture]) -> None:
     turns = CapturedTurn.objects.filter(capture__in=stored, inherited=False)
     known |= {(by_pk[pk].client, id): by_pk[pk] for pk, id in turns.values_list("capture", "request_id")}
     outcomes = Outcome.objects.filter(conversation__capture__in=stored)
-    times = {(pk, key): at for pk, key, at in outcomes.values_list("conversation", "key", "reported_at")}
+    times = {
+        (pk, key): at for pk, key, at in outcomes.values_list("conversation__capture", "key", "reported_at")
+    }
     for waiting in agent.waiting_outcomes.filter(reference__in={name for _, name in known}).order_by("pk"):
         if capture := known.get((waiting.client, waiting.reference)):
             newest = {
                 key: value
                 for key, value in waiting.outcomes.items()
-                if times.get((capture.conversation_id, key), waiting.reported_at) <= waiting.reported_at
+                if times.get((capture.pk, key), waiting.reported_at) <= waiting.reported_at
             }
             _store(agent, capture, newest)
             waiting.delete()

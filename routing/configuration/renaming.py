@@ -1,9 +1,11 @@
-"""Notices that a model or connector has a new name, however the change was made."""
+"""Notices that a route, model or connector has a new name, however the change was made."""
 
 from datetime import datetime
 
+from django.apps import apps
+
 from routing.configuration.document import Configuration
-from routing.models import Renaming
+from routing.models import FollowsNames, NameChanges, Renaming
 
 
 def _identities(config: Configuration) -> dict[tuple[str, str], tuple[str, ...]]:
@@ -13,14 +15,42 @@ def _identities(config: Configuration) -> dict[tuple[str, str], tuple[str, ...]]
     }
 
 
-def record(before: Configuration, after: Configuration) -> None:
+def _renamings(before: Configuration, after: Configuration) -> list[Renaming]:
     old, new = _identities(before), _identities(after)
-    Renaming.objects.bulk_create(
+    return [
         Renaming(scope=gone[0], old=gone[1], new=come[1])
-        for gone in old.keys() - new.keys()
-        for come in new.keys() - old.keys()
+        for gone in sorted(old.keys() - new.keys())
+        for come in sorted(new.keys() - old.keys())
         if old[gone] == new[come]
-    )
+    ]
+
+
+def _renamed_routes(before: Configuration, after: Configuration) -> dict[str, str]:
+    """A route is known again by more than half of its utterances."""
+    old, new = ({route.name: route.utterances for route in config.routes} for config in (before, after))
+    return {
+        gone: come
+        for gone in sorted(old.keys() - new.keys())
+        for come in sorted(new.keys() - old.keys())
+        if 2 * len(set(old[gone]).intersection(new[come])) > len(set(old[gone]))
+    }
+
+
+def record(before: Configuration, after: Configuration) -> None:
+    Renaming.objects.bulk_create(_renamings(before, after))
+
+
+def follow(before: Configuration, after: Configuration) -> None:
+    """Brings along the rows that hold a name, in the transaction that puts `after` in force."""
+    routes = _renamed_routes(before, after)
+    models = {one.old: one.new for one in _renamings(before, after) if one.scope == "Model"}
+    kept = {route.name: route.local_only for route in after.routes}
+    gone = [route.name for route in before.routes if route.local_only and route.name not in kept]
+    private = [name for name in gone if not (name in routes and kept[routes[name]])]
+    if routes or models or private:
+        for model in apps.get_models():
+            if issubclass(model, FollowsNames):
+                model.follow(NameChanges(routes, models, private))
 
 
 def former_names(scope: str, since: datetime) -> dict[str, set[str]]:

@@ -84,6 +84,8 @@ def apply(
     action = "config.stage" if source == CANDIDATE else "config.apply"
     audit.record(actor, action, f"version {version.number}", source=source)
     renaming.record(previous.config, config)
+    if source != CANDIDATE:
+        renaming.follow(previous.config, config)
     changes.announce()
     return version
 

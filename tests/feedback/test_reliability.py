@@ -14,7 +14,7 @@ from feedback.queries import Tally
 from routing import steering
 from routing.configuration import versions
 from routing.configuration.document import parse
-from tests.support.installation import CLASSIFICATION, GREETING, SNIPPET, TESTER, ladder, model
+from tests.support.installation import CLASSIFICATION, GREETING, ROUTES, SNIPPET, TESTER, ladder, model
 from tests.support.providers import Answer, Call
 from tests.support.traffic import store_turns
 
@@ -80,6 +80,16 @@ def test_a_model_left_out_of_tools_serves_other_work_and_finishes_its_tool_loop(
     assert served_by(installation.chat(messages=loop, tools=TOOLS)) == "t1"
     assert served_by(installation.chat(f"{GREETING} a", tools=TOOLS)) == "t2"
     assert served_by(installation.chat(f"{GREETING} b")) == "t1"
+
+
+def test_a_model_stays_left_out_under_new_names(installation, cloud):
+    store_turns(10, failed=10)
+    assert left_out() == {("t2", "snippets")}
+    installation.configure(
+        Models=[model("mid", 2, Model="t2"), model("t3", 3)],
+        Routes=[ROUTES[0], ROUTES[1] | {"Name": "functions"}],
+    )
+    assert left_out() == {("mid", "functions")}
 
 
 def test_it_is_used_anyway_when_no_other_model_can_serve(installation, cloud):

@@ -30,7 +30,7 @@ def edit(**sections):
     return versions.edit(TESTER, lambda config: config.replace(**sections), source="portal")
 
 
-def edit_route(name, **fields):
+def edit_route(name, /, **fields):
     return edit(routes=[r.model_copy(update=fields) if r.name == name else r for r in config().routes])
 
 

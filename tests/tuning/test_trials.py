@@ -6,6 +6,7 @@ from evaluation.sequential import Arm
 from feedback import recording, reliability
 from feedback.models import Kind
 from routing import explaining, steering
+from routing.configuration import edits, versions
 from routing.configuration.learning import TuningSettings
 from tests.support.installation import PUZZLE, ROUTES, TESTER, model, served_by
 from tests.support.providers import Answer
@@ -270,3 +271,14 @@ def test_a_model_that_fails_on_trial_costs_no_answer_and_is_dropped(installation
     assert "t4 is on trial" not in explaining.model_choice(installation.activity()[-8])
     run()
     assert f"it failed on {failures} more" in changes("dropped")[0].why
+
+
+def test_a_learned_model_can_be_undone_under_its_new_name():
+    start(TrialEvidence="Margin")
+    tried(20)
+    run()
+    renamed = model("mid", 3, Model="t3")
+    versions.edit(TESTER, lambda config: edits.put(config, edits.MODEL, renamed, "t3"), source="api")
+    assert route("design").preferred_model == "mid"
+    actions.undo_all(TESTER)
+    assert route("design").preferred_model is None

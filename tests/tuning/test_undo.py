@@ -4,7 +4,7 @@ import pytest
 
 from core.errors import Conflict
 from routing.configuration import versions
-from tests.support.installation import SNIPPET, TESTER
+from tests.support.installation import ROUTES, SNIPPET, TESTER
 from tests.support.tuning import (
     age_holds,
     changes,
@@ -129,3 +129,14 @@ def test_undo_refuses_once_the_route_is_gone(prompts):
     edit(routes=config().routes[:2])
     with pytest.raises(Conflict):
         actions.undo(TESTER, changes(kind="utterance")[0].pk)
+
+
+def test_undo_and_its_hold_follow_a_renamed_route():
+    configure(routes=[one | {"SimilarityThreshold": 0.9} for one in ROUTES])
+    label(near(SNIPPET, 3, 0.8, 0.89), 2)
+    assert run()["applied"] == 1
+    edit_route("snippets", name="functions")
+    actions.undo_all(TESTER)
+    assert route("functions").similarity_threshold == 0.9
+    edit_route("functions", name="helpers")
+    assert run()["applied"] == 0
