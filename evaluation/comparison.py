@@ -6,6 +6,7 @@ from typing import Any
 from core.errors import Refused
 from evaluation.cases import Case, local_only_routes
 from evaluation.evaluator import Progress, RoutingEvaluator, part_of
+from evaluation.utterances import utterances_of
 from routing.classification.classifier import Classifier
 from routing.configuration.document import Configuration, Embeddings
 from routing.embeddings import model_name
@@ -16,14 +17,19 @@ def compare(
     settings: Embeddings,
     fit: Callable[[Configuration], Classifier],
     cases: Sequence[Case],
+    is_private: Callable[[str], bool],
     progress: Progress | None = None,
 ) -> dict[str, Any]:
-    """Both sides get the same routes, cases and threshold. `fit` makes the other side's classifier."""
+    """Both sides get the same routes, cases and threshold.
+
+    `fit` makes the other side's classifier. `is_private` knows of local-only text beyond these cases' own marks.
+    """
     kept, routes_left_out = list(cases), []
     if settings.is_remote or current.config.embeddings.is_remote:
         routes_left_out = [route.name for route in current.config.routes if route.local_only]
-        kept = _public(current, cases)
+        kept = _public(current, [case for case in cases if not is_private(case.prompt)])
         private = {case.prompt for case in cases} - {case.prompt for case in kept}
+        private.update(filter(is_private, utterances_of(current.config)))
         current = current.reconfigured(_without_private(current.config, private))
     if not kept:
         raise Refused("Every case is local-only, and none may go to a remote embedding model.")

@@ -49,6 +49,7 @@ def add_utterance(
         raise Invalid({"allow_local_only": why})
 
     def add(config: Configuration) -> Configuration:
+        config = _taken_from_others(config, utterance, _known_name(config, route), local_only)
         if name := _known_name(config, route):
             return with_utterances(config, {name: [utterance]})
         if tier is None:
@@ -91,6 +92,27 @@ def label(
             allow_local_only=allow_local_only,
         )
     return version
+
+
+def _taken_from_others(
+    config: Configuration, utterance: str, name: str | None, local_only: bool
+) -> Configuration:
+    """Two routes with one utterance tie, and the higher tier would always win."""
+    stays_private = (
+        any(route.local_only for route in config.routes if route.name == name) if name else local_only
+    )
+    for route in config.routes:
+        if route.local_only and utterance in route.utterances and not stays_private:
+            why = f"It is an utterance of the local-only route {route.name}. Remove it there first."
+            raise Invalid({"utterance": why})
+
+    def without(utterances: tuple[str, ...], owner: str) -> tuple[str, ...]:
+        return tuple(text for text in utterances if text != utterance or owner == name)
+
+    routes = [
+        one.model_copy(update={"utterances": without(one.utterances, one.name)}) for one in config.routes
+    ]
+    return config.replace(routes=routes, unrouted_utterances=without(config.unrouted_utterances, NO_ROUTE))
 
 
 def _known_name(config: Configuration, route: str) -> str | None:

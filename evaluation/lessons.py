@@ -1,7 +1,7 @@
 """Learning from a set: which labelled prompts could become utterances, and what that would gain."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,13 @@ class Lesson:
         }
 
 
-def lesson(evaluator: RoutingEvaluator, given: Iterable[Case], progress: Progress | None = None) -> Lesson:
+def lesson(
+    evaluator: RoutingEvaluator,
+    given: Iterable[Case],
+    progress: Progress | None = None,
+    is_private: Callable[[str], bool] = lambda _: False,
+) -> Lesson:
+    """`is_private` knows of local-only prompts beyond these cases' own marks."""
     all_cases, classifier, config = list(given), evaluator.classifier, evaluator.config
     prepared = evaluator.prepare(
         [case for case in all_cases if not case.sample], part_of(progress, 0, FOLDS + 1)
@@ -69,7 +75,7 @@ def lesson(evaluator: RoutingEvaluator, given: Iterable[Case], progress: Progres
 
     def why_not(row: int) -> str | None:
         case, column = cases[row], needs.route[row]
-        if case.is_private(private) or now.local_only[row]:
+        if case.is_private(private) or now.local_only[row] or is_private(case.prompt):
             return "localOnly"
         if column in (ANY_ROUTE, UNKNOWN_ROUTE):
             return "noRoute" if column == ANY_ROUTE else "unknownRoute"

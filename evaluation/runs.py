@@ -69,7 +69,9 @@ def perform(actor: Actor, run: Run, progress: Progress | None = None) -> dict[st
         embedder = open_embedder(config.embeddings, key_for(config.embeddings, config))
         result = RouteHealthAnalyzer(config, stored(embedder)).analyze(progress).as_json()
     elif run.kind is Kind.LEARN:
-        learned = lesson(RoutingEvaluator(classifier_for(config)), cases or (), progress)
+        learned = lesson(
+            RoutingEvaluator(classifier_for(config)), cases or (), progress, sets.local_only_check()
+        )
         report.additions = {
             route: list(map(sets.digest_of, texts)) for route, texts in learned.additions.items()
         }
@@ -163,5 +165,6 @@ def _compared(
         settings,
         lambda other: Classifier(other, embedder, stored(embedder)),
         cases,
+        sets.local_only_check(),
         progress,
     )

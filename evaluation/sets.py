@@ -1,11 +1,12 @@
 """The team's evaluation set, and the earlier ones that it replaced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
 from django.db import connection, transaction
 from django.db.models import Count, Q, QuerySet
+from django.db.models.functions import Left, Trim
 from django.utils import timezone
 
 from accounts import audit
@@ -15,9 +16,10 @@ from core.rows import insert_statement
 from evaluation.cases import Case, local_only_routes
 from evaluation.models import StoredCase, StoredSet
 from evaluation.parsing import MOST_CASES, TOO_MANY, EvaluationSet
-from evaluation.privacy import came_local_only
+from evaluation.privacy import came_local_only, local_only_openings, opening_of, openings_of
 from routing.configuration import versions
 from routing.conversations import fingerprint
+from routing.redaction import PREVIEW_LENGTH
 from routing.starter import SAMPLE_SET
 
 EARLIER_SETS_KEPT = 20
@@ -75,6 +77,21 @@ def is_local_only(prompt: str) -> bool:
     """By its case, or without one, by how it came through the gateway."""
     case = current().cases.filter(digest=digest_of(prompt))
     return case.filter(_private()).exists() if case.exists() else came_local_only(prompt)
+
+
+def local_only_check() -> Callable[[str], bool]:
+    """For many prompts: whether one begins like a local-only case, or like a local-only request in Activity."""
+    openings = set(local_only_openings())
+    openings.update(
+        map(opening_of, current().cases.filter(_private()).values_list("prompt", flat=True).iterator())
+    )
+    return lambda prompt: bool(openings) and not openings.isdisjoint(openings_of(prompt))
+
+
+def local_only_among(openings: Collection[str]) -> set[str]:
+    """Those that a local-only case begins with. Quick enough for a page, but blind to masked ones."""
+    private = current().cases.filter(_private()).annotate(opening=Trim(Left("prompt", PREVIEW_LENGTH)))
+    return set(private.filter(opening__in=openings).values_list("opening", flat=True))
 
 
 def find(digest: str) -> StoredCase:

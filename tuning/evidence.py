@@ -12,7 +12,6 @@ from evaluation import judge_agreement, sets
 from evaluation.cases import Case, local_only_routes
 from evaluation.evaluator import measure
 from evaluation.labels import Label, Unremarked
-from evaluation.privacy import local_only_openings, opening_of, openings_of
 from evaluation.tuner import ThresholdTuner
 from feedback import queries
 from feedback.models import Feedback, Kind
@@ -78,14 +77,10 @@ def unremarked(since: datetime) -> list[Unremarked]:
 
 def privacy_check(classifier: Classifier) -> Callable[[str], bool]:
     """Whether a prompt is local-only by its label, by the routes, or because it once came in that way."""
-    openings = set(local_only_openings())
-    routes = local_only_routes(classifier.config)
-    labelled = sets.own_labels().filter(local_only=True) | sets.own_labels().filter(route_key__in=routes)
-    for prompt in labelled.values_list("prompt", flat=True).iterator():
-        openings.add(opening_of(prompt))
+    is_known, routes = sets.local_only_check(), local_only_routes(classifier.config)
 
     def is_private(prompt: str) -> bool:
-        if openings_of(prompt) & openings:
+        if is_known(prompt):
             return True
         return bool(routes) and bool(
             decide_all(classifier.rules, measure(classifier, [prompt])).local_only[0]

@@ -9,6 +9,8 @@ from django.utils import timezone
 
 from core import jobs
 from core.models import Job
+from evaluation import sets
+from evaluation.privacy import opening_of
 from routing import activity
 from routing.configuration import versions
 from tuning import effects, runs, standstill
@@ -81,8 +83,21 @@ def changes() -> QuerySet[Change]:
     return Change.objects.select_related("trial").order_by("-id")
 
 
-def shown(found: Iterable[Change]) -> list[Shown]:
+def shown(found: Iterable[Change], *, to_admin: bool) -> list[Shown]:
     activity.catch_up()
     listed = list(found)
     counted = effects.effects(listed, versions.current().config)
+    _hide_local_only(listed, to_admin)
     return [Shown(change, counted.get(change.pk), getattr(change, "trial", None)) for change in listed]
+
+
+def _hide_local_only(listed: list[Change], to_admin: bool) -> None:
+    """In these copies only. A prompt may have been labelled local-only since the last run, which hides it for good."""
+    unapplied = [one for one in listed if one.kind == Kind.UTTERANCE and not (one.version or to_admin)]
+    quoted = {text for one in listed for text in one.examples} | {opening_of(one.new) for one in unapplied}
+    private = sets.local_only_among(quoted)
+    for change in listed:
+        change.examples = [text for text in change.examples if text not in private]
+    for change in unapplied:
+        if opening_of(change.new) in private:
+            change.new = "(a local-only prompt)"

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from accounts.access import Rule
+from accounts.models import Member
 from api.base import Endpoint, PositionSerializer, next_link, operation
 from api.serializers import ModelSerializer, Serializer, serializer_for
 from core.models import Job
@@ -106,12 +107,13 @@ class UndoneSerializer(Serializer):
     changes = LearnedChangeSerializer(many=True)
 
 
-def _status() -> dict[str, Any]:
-    return {"status": status.status(), "changes": status.shown(status.changes()[:CHANGES_IN_STATUS])}
+def _status(member: Member) -> dict[str, Any]:
+    newest = status.changes()[:CHANGES_IN_STATUS]
+    return {"status": status.status(), "changes": status.shown(newest, to_admin=member.can_manage)}
 
 
-def _one(number: int) -> status.Shown:
-    return status.shown([actions.find(number)])[0]
+def _one(number: int, member: Member) -> status.Shown:
+    return status.shown([actions.find(number)], to_admin=member.can_manage)[0]
 
 
 class Tuning(Endpoint):
@@ -120,7 +122,7 @@ class Tuning(Endpoint):
     @operation(returns=TuningStatusSerializer)
     def get(self, request: Request) -> dict[str, Any]:
         """Where automatic tuning stands, with its newest changes."""
-        return _status()
+        return _status(self.member)
 
 
 class Changes(Endpoint):
@@ -131,7 +133,10 @@ class Changes(Endpoint):
         """What the router learned, suggests and tries, newest first."""
         size, cursor = query.pop("limit"), query.pop("cursor", None)
         page = slice_after(status.changes().filter(**query), cursor, size)
-        return {"results": status.shown(page.rows), "next": next_link(request, page.next_cursor)}
+        return {
+            "results": status.shown(page.rows, to_admin=self.member.can_manage),
+            "next": next_link(request, page.next_cursor),
+        }
 
 
 class Run(Endpoint):
@@ -143,7 +148,9 @@ class Run(Endpoint):
         if query["background"]:
             return runs.start(self.actor)
         result = runs.run_now(self.actor)
-        return result | {"changes": status.shown(status.changes().filter(pk__in=result["changes"]))}
+        return result | {
+            "changes": status.shown(status.changes().filter(pk__in=result["changes"]), to_admin=True)
+        }
 
 
 class Undo(Endpoint):
@@ -153,7 +160,7 @@ class Undo(Endpoint):
     def post(self, request: Request, id: int) -> status.Shown:
         """Undoes a change and the later steps of its setting. 409 unless it is applied and unchanged since."""
         actions.undo(self.actor, id)
-        return _one(id)
+        return _one(id, self.member)
 
 
 class Apply(Endpoint):
@@ -162,7 +169,7 @@ class Apply(Endpoint):
     @operation(returns=LearnedChangeSerializer)
     def post(self, request: Request, id: int) -> status.Shown:
         """Applies a suggestion. 409 if its setting has changed, or it is no longer safe."""
-        return _one(actions.apply(self.actor, id).pk)
+        return _one(actions.apply(self.actor, id).pk, self.member)
 
 
 class Dismiss(Endpoint):
@@ -171,7 +178,7 @@ class Dismiss(Endpoint):
     @operation(returns=LearnedChangeSerializer)
     def post(self, request: Request, id: int) -> status.Shown:
         """Turns down a suggestion, which is then held like an undone change."""
-        return _one(actions.dismiss(self.actor, id).pk)
+        return _one(actions.dismiss(self.actor, id).pk, self.member)
 
 
 class Stop(Endpoint):
@@ -180,7 +187,7 @@ class Stop(Endpoint):
     @operation(returns=LearnedChangeSerializer)
     def post(self, request: Request, id: int) -> status.Shown:
         """Ends a running trial."""
-        return _one(actions.stop_trial(self.actor, id).pk)
+        return _one(actions.stop_trial(self.actor, id).pk, self.member)
 
 
 class UndoAll(Endpoint):
@@ -190,7 +197,10 @@ class UndoAll(Endpoint):
     def post(self, request: Request) -> dict[str, Any]:
         """Undoes every applied change, in one configuration version."""
         done = actions.undo_all(self.actor)
-        return vars(done) | {"undone": len(done.changes), "changes": status.shown(done.changes)}
+        return vars(done) | {
+            "undone": len(done.changes),
+            "changes": status.shown(done.changes, to_admin=True),
+        }
 
 
 class SetPaused(Endpoint):
@@ -201,7 +211,7 @@ class SetPaused(Endpoint):
     def post(self, request: Request) -> dict[str, Any]:
         """While learning is paused, nothing is changed and no trial is served."""
         actions.set_paused(self.actor, self.paused)
-        return _status()
+        return _status(self.member)
 
 
 urlpatterns = [

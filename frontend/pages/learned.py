@@ -38,7 +38,7 @@ class Learned(Page):
             "filters": [(name, label, name == show) for name, (label, _) in FILTERS.items()],
             "show": show,
             "page": page,
-            "items": status.shown(page.rows),
+            "items": status.shown(page.rows, to_admin=self.member.can_manage),
         }
 
 

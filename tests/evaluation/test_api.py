@@ -213,9 +213,9 @@ def test_learning_adds_what_was_previewed_and_nothing_else(api):
     assert versions.current().config.routes[0].utterances == (GREETING, NEAR_GREETING, "evening all")
 
 
-def test_route_health_is_open_to_read_only_members_and_follows_the_routes(api, reader_api):
+def test_route_health_is_open_to_read_only_members_and_follows_the_routes(api, reader_api, configure):
     assert reader_api.get("/api/routes/health").json()["counts"]["Conflict"] == 0
-    api.post("/api/routes/design/utterances", {"utterance": GREETING})
+    configure(Routes=[*ROUTES, {"Name": "twin", "Tier": 4, "Utterances": [GREETING]}])
     assert reader_api.get("/api/routes/health").json()["counts"]["Conflict"] == 1
 
 
@@ -229,3 +229,39 @@ def test_the_command_reports_and_fails_below_the_minimum(api, tmp_path):
     (tmp_path / "set.csv").write_text(f"prompt,tier\n{OFF_TOPIC},3\n")
     call_command("evaluate", str(tmp_path / "set.csv"), "--min-accuracy", "1", stdout=output)
     assert "100.0% of 1" in output.getvalue()
+
+
+@pytest.mark.parametrize("later", [[PRIVATE_ROUTE | {"Name": "clinic"}], []])
+def test_a_case_stays_hidden_when_its_local_only_route_is_renamed_or_deleted(
+    configure, admin_api, reader_api, later
+):
+    configure(Routes=[*ROUTES, PRIVATE_ROUTE])
+    admin_api.put("/api/evaluation/set", [{"prompt": SECRET, "tier": 1, "route": "Patients"}])
+    configure(Routes=[*ROUTES, *later])
+    assert prompts(reader_api) == []
+    [case] = sets.rows(with_local_only=True)
+    assert (case.route, case.local_only) == (("clinic", False) if later else ("Patients", True))
+
+
+def test_a_comparison_on_other_cases_sends_no_local_only_utterance(api, provider):
+    api.post("/api/routes/smalltalk/utterances", {"utterance": SECRET, "allowLocalOnly": True})
+    body = {"embeddings": endpoint(provider), "text": json.dumps({"prompt": PUZZLE, "tier": 4})}
+    assert api.post("/api/evaluate/compare", body).status_code == 200
+    assert GREETING in embedded(provider) and SECRET not in embedded(provider)
+
+
+def test_an_imported_prompt_that_came_in_local_only_is_neither_learned_nor_sent_out(api, provider):
+    assert api.post("/api/evaluate/learn").json()["utterances"] == 1
+    store_turns(preview=NEAR_GREETING, local_only=True)
+    assert api.post("/api/evaluate/learn").json()["utterances"] == 0
+    assert api.post("/api/evaluate/compare", {"embeddings": endpoint(provider)}).status_code == 200
+    assert NEAR_GREETING not in embedded(provider)
+
+
+def test_an_utterance_moves_to_the_route_given_last_but_not_out_of_a_local_only_one(configure, admin_api):
+    configure(Routes=[*ROUTES, PRIVATE_ROUTE])
+    for route in ("design", "none", "smalltalk"):
+        admin_api.post(f"/api/routes/{route}/utterances", {"utterance": OFF_TOPIC})
+    assert admin_api.post("/api/classify", {"prompt": OFF_TOPIC}).json()["tier"] == 1
+    refused = admin_api.post("/api/routes/design/utterances", {"utterance": PRIVATE, "allowLocalOnly": True})
+    assert refused.status_code == 400 and "patients" in refused.text

@@ -115,3 +115,16 @@ def test_in_a_browser_from_run_now_to_undo(browse, owner):
     page.get_by_text("Undid 1 change. 1 stayed").wait_for()
     page.get_by_role("button", name="Pause learning").click()
     page.get_by_role("button", name="Resume learning").wait_for()
+
+
+def test_a_prompt_is_hidden_from_the_moment_it_is_labelled_local_only(reader_api, reader_client, admin_api):
+    configure(Mode="Suggest", MinimumPrompts=1)
+    example, utterance = *near(SNIPPET, 1, 0.87, 0.9), "quokkas inhabit rottnest"
+    label([example], 2)
+    label([utterance], 1, "smalltalk")
+    run()
+    assert all(text in reader_api.get("/api/tuning").text for text in (example, utterance))
+    label([example, utterance], 2, local_only=True)
+    for shown in (reader_api.get("/api/tuning").text, reader_client.get("/learned").text):
+        assert example not in shown and utterance not in shown
+    assert utterance in admin_api.get("/api/tuning").text
