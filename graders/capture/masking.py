@@ -27,7 +27,8 @@ def masked_json(value: Any, name: str = "") -> Any:
     masked = mask_credentials(line := f"{label}{value}")
     if isinstance(value, str):
         return masked.removeprefix(label) if masked.startswith(label) else mask_credentials(value)
-    return value if masked == line or value is None or isinstance(value, bool) else HIDDEN
+    # A number beside "token" is a measure, such as the time to the first one.
+    return HIDDEN if type(value) is int and masked != line and not name.lower().endswith("token") else value
 
 
 def _part(part: Part) -> Part:

@@ -1,7 +1,7 @@
 """Outcomes that an application reports with its gateway key."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts.audit import Actor
 from core.errors import Invalid, NotFound
 from graders.conversations import IncomingOutcomes, declared_outcomes, store_outcomes
-from graders.models import Agent, Capture, CapturedTurn, Outcome, WaitingOutcome
+from graders.models import Agent, Capture, CapturedTurn, WaitingOutcome
 
 KEPT_WAITING = timedelta(days=7)
 
@@ -32,8 +32,7 @@ def report(agent_id: int, client: str, reference: str, reported: Mapping[str, An
         or _of_request(agent, client, reference)
     )
     if capture and capture.conversation:
-        apply_waiting(agent, [capture])
-        _store(agent, capture, outcomes)
+        _store(agent, capture, outcomes, timezone.now())
         return True
     WaitingOutcome.objects.create(agent=agent, client=client, reference=reference, outcomes=outcomes)
     return False
@@ -46,10 +45,15 @@ def _of_request(agent: Agent, client: str, request_id: str) -> Capture | None:
     return None
 
 
-def _store(agent: Agent, capture: Capture, outcomes: Mapping[str, bool]) -> None:
+def _store(agent: Agent, capture: Capture, outcomes: Mapping[str, bool], at: datetime) -> None:
+    """A report that had to wait does not replace one that was made after it."""
     assert capture.conversation
-    incoming = IncomingOutcomes(capture.conversation.external_id, outcomes)
+    stored = capture.conversation.outcomes.filter(key__in=outcomes)
+    later = set(stored.filter(reported_at__gt=at).values_list("key", flat=True))
+    fresh = {key: value for key, value in outcomes.items() if key not in later}
+    incoming = IncomingOutcomes(capture.conversation.external_id, fresh)
     store_outcomes(Actor.system(f"key {capture.client}"), agent, [incoming])
+    stored.filter(key__in=fresh).update(reported_at=at)
 
 
 def apply_waiting(agent: Agent, stored: Sequence[Capture]) -> None:
@@ -58,18 +62,9 @@ def apply_waiting(agent: Agent, stored: Sequence[Capture]) -> None:
     known = {(capture.client, capture.name): capture for capture in stored if capture.is_main}
     turns = CapturedTurn.objects.filter(capture__in=stored, inherited=False)
     known |= {(by_pk[pk].client, id): by_pk[pk] for pk, id in turns.values_list("capture", "request_id")}
-    outcomes = Outcome.objects.filter(conversation__capture__in=stored)
-    times = {
-        (pk, key): at for pk, key, at in outcomes.values_list("conversation__capture", "key", "reported_at")
-    }
     for waiting in agent.waiting_outcomes.filter(reference__in={name for _, name in known}).order_by("pk"):
         if capture := known.get((waiting.client, waiting.reference)):
-            newest = {
-                key: value
-                for key, value in waiting.outcomes.items()
-                if times.get((capture.pk, key), waiting.reported_at) <= waiting.reported_at
-            }
-            _store(agent, capture, newest)
+            _store(agent, capture, waiting.outcomes, waiting.reported_at)
             waiting.delete()
 
 

@@ -293,9 +293,9 @@ def test_an_admin_starts_capture_and_the_worker_stores_what_went_idle(
 def test_credentials_known_only_by_their_name_are_masked_in_json(installation, cloud, captured):
     headers = {"Cookie": "sessionid=made0up1cookie", "Authorization": "Token made0up1token2value"}
     cloud.script(Answer(calls=[Call("fetch", {"headers": headers, "retries": 12345, "token": False})]))
-    store_captured(installation.chat(json.dumps({"password": 48151623, "max_tokens": 4096})))
+    store_captured(installation.chat(json.dumps({"password": 48151623, "ms_to_first_token": 4096})))
     asked, called = map(json.loads, *all_said(captured))
-    assert asked == {"password": "[masked]", "max_tokens": 4096}
+    assert asked == {"password": "[masked]", "ms_to_first_token": 4096}
     hidden = {"Cookie": "sessionid=[masked]", "Authorization": "Token [masked]"}
     assert called == {"headers": hidden, "retries": 12345, "token": False}
 
@@ -307,6 +307,7 @@ def test_the_outcome_reported_last_stands(installation, cloud, captured, sorted_
 
     answers(cloud, "One.", "Two.")
     store_captured(installation.chat(GREETING, headers=named("ticket")))
+    report("ticket", True)
     later = installation.chat(GREETING, "One.", SNIPPET, headers=named("ticket"))
     report(later.headers["x-prompt-route-id"], False)
     if sorted_between:
