@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.db import connection, transaction
 from django.db.models import Count, Q, QuerySet
-from django.db.models.functions import Left, Trim
+from django.db.models.functions import Left
 from django.utils import timezone
 
 from accounts import audit
@@ -19,11 +19,12 @@ from evaluation.parsing import MOST_CASES, TOO_MANY, EvaluationSet
 from evaluation.privacy import came_local_only, local_only_openings, opening_of, openings_of
 from routing.configuration import versions
 from routing.conversations import fingerprint
-from routing.redaction import PREVIEW_LENGTH
 from routing.starter import SAMPLE_SET
 
 EARLIER_SETS_KEPT = 20
 _BATCH = 500
+# So many characters single out the few cases that are worth reading.
+_START = 40
 _COLUMNS = ("digest", "prompt", "tier", "route", "route_key", "local_only", "note", "sample")
 State = StoredSet.State
 
@@ -89,9 +90,10 @@ def local_only_check() -> Callable[[str], bool]:
 
 
 def local_only_among(openings: Collection[str]) -> set[str]:
-    """Those that a local-only case begins with. Quick enough for a page, but blind to masked ones."""
-    private = current().cases.filter(_private()).annotate(opening=Trim(Left("prompt", PREVIEW_LENGTH)))
-    return set(private.filter(opening__in=openings).values_list("opening", flat=True))
+    """Those that a local-only case begins with. Quick enough for a page."""
+    private = current().cases.filter(_private()).alias(start=Left("prompt", _START))
+    alike = private.filter(start__in={text[:_START] for text in openings}).values_list("prompt", flat=True)
+    return set(openings).intersection(map(opening_of, alike.iterator()))
 
 
 def find(digest: str) -> StoredCase:

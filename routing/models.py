@@ -189,7 +189,7 @@ class FollowsNames:
 
 
 class Renaming(models.Model):
-    """Usage stays under a model's or connector's old name, and its budgets have to find it there."""
+    """Activity and usage stay under an old name, and budgets and tuning have to find them there."""
 
     scope = models.CharField(max_length=10)
     old = models.CharField(max_length=100)

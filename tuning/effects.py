@@ -18,6 +18,7 @@ from feedback import queries
 from feedback.models import Kind as FeedbackKind
 from routing.activity import first_id_at
 from routing.classification.decision import Reason
+from routing.configuration import renaming
 from routing.configuration.document import Configuration
 from routing.models import Activity
 from routing.redaction import PREVIEW_LENGTH
@@ -90,16 +91,20 @@ def _count(changes: Sequence[Change], config: Configuration) -> dict[int, Effect
     # When each decision was made, under the route it matched or came closest to, and under "" for all.
     made, unhappy = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
     served: dict[tuple[str, str, str], list[int]] = {_outcome(change): [] for change in changes}
+    since = _earliest(changes, config)
+    routes = _names_now("Route", {route.name for route in config.routes}, since)
+    models = _names_now("Model", {model.name for model in config.models}, since)
 
     def read() -> Iterator[Scored]:
-        entries = queries.decisions(_earliest(changes, config)).order_by("id")
+        entries = queries.decisions(since).order_by("id")
         rows = entries.values_list(
             *("id", "config_version", "route", "details__scores__0__0", "similarity", "reason", "model"),
             Left("preview", PREVIEW_LENGTH),
             queries.drew_feedback(FeedbackKind.values),
         )
         for entry_id, version, route, closest, score, reason, model, text, drew in rows.iterator(5000):
-            moment, near = _moment(entry_id), route or str(closest or "")
+            route, model = routes.get(route, route), models.get(model, model)
+            moment, near = _moment(entry_id), route or str(routes.get(closest, closest) or "")
             for name in {"", near}:
                 made[name].append(moment)
                 if drew:
@@ -124,6 +129,11 @@ def _count(changes: Sequence[Change], config: Configuration) -> dict[int, Effect
             before(turns), before(remarked), after(turns), after(remarked), after(moved)
         )
     return found
+
+
+def _names_now(scope: str, in_use: set[str], since: datetime) -> dict[str, str]:
+    former = renaming.former_names(scope, since)
+    return {old: name for name in in_use for old in former.get(name, set()) - in_use}
 
 
 def _outcome(change: Change) -> tuple[str, str, str]:

@@ -37,7 +37,10 @@ def _renamed_routes(before: Configuration, after: Configuration) -> dict[str, st
 
 
 def record(before: Configuration, after: Configuration) -> None:
-    Renaming.objects.bulk_create(_renamings(before, after))
+    routes = [
+        Renaming(scope="Route", old=old, new=new) for old, new in _renamed_routes(before, after).items()
+    ]
+    Renaming.objects.bulk_create([*_renamings(before, after), *routes])
 
 
 def follow(before: Configuration, after: Configuration) -> None:

@@ -5,7 +5,7 @@ import re
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from tests.support.installation import SNIPPET, run_jobs, served_by
+from tests.support.installation import ROUTES, SNIPPET, run_jobs, served_by
 from tests.support.traffic import id_of, store_turns
 from tests.support.tuning import changes, config, configure, edit, edit_route, label, near, run
 from tuning import effects
@@ -56,6 +56,16 @@ def test_the_effect_on_a_large_log_is_counted_in_the_background(reader_api):
     assert reader_api.get("/api/tuning").json()["changes"][0]["effect"] is None
     effects.recount(config())
     assert reader_api.get("/api/tuning").json()["changes"][0]["effect"]["withFeedbackBefore"] == 3
+
+
+def test_a_changes_effect_is_kept_when_its_route_is_renamed(reader_api):
+    configure(routes=[one | {"SimilarityThreshold": 0.9} for one in ROUTES], ModelTrialRate=0)
+    label(near(SNIPPET, 3, 0.8, 0.89), 2)
+    store_turns(10, failed=3, preview="")
+    run()
+    edit_route("snippets", name="functions")
+    [change] = reader_api.get("/api/tuning").json()["changes"]
+    assert (change["route"], change["effect"]["withFeedbackBefore"]) == ("functions", 3)
 
 
 def test_a_quoted_prompt_cannot_turn_the_sentence_round():
