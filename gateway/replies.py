@@ -115,7 +115,7 @@ class Reply:
                         and turn.request
                         and turn.request.stream
                     ):
-                        await self.write(turn.exchange.keep_alive())
+                        await self.write(turn.exchange.keep_alive(may_open=turn.is_always_translated))
                         self._wrote, quiet_periods = False, 0
                     # All that can follow the body is the disconnect.
                     await self._receive()

@@ -9,7 +9,7 @@ from protocols.outcome import Outcome, StopReason, Usage
 from protocols.prompt import foreign_kinds
 from protocols.relays import UNREADABLE, PassingRelay, Relay, TranslatingRelay, unreadable
 from protocols.requests import ClientRequest
-from protocols.sse import EventSplitter
+from protocols.sse import COMMENT, EventSplitter
 from protocols.target import Fitting, Target
 from protocols.tools import parse_arguments
 from protocols.wire import ANTHROPIC_VERSION, Protocol
@@ -160,7 +160,10 @@ class Exchange:
         writer.fail(error)
         return writer.take()
 
-    def keep_alive(self) -> bytes:
+    def keep_alive(self, *, may_open: bool = True) -> bytes:
+        """Without `may_open` it begins no response: a provider that may yet be passed through begins its own."""
+        if not (may_open or self._relay.has_sent) and self._request.protocol is Protocol.RESPONSES:
+            return COMMENT
         writer = self._relay.own_writer()
         writer.keep_alive()
         return writer.take()
@@ -168,7 +171,7 @@ class Exchange:
     def take_over(self, failed: "Exchange") -> None:
         """Goes on with the client's stream, if a keep-alive had to begin it while the model before was tried."""
         if self._request.stream and (earlier := failed._relay.own_writer()).opened_early:
-            self._translate().own_writer().take_over(earlier)
+            self._relay.own_writer().take_over(earlier)
 
     def outcome(self) -> Outcome:
         """How it has gone so far; right after a disconnect or an error too."""

@@ -10,7 +10,7 @@ from routing.configuration.document import STRATEGIES, Configuration
 
 _FIRST_WORD = re.compile(r"@(\S{1,102})(?:\s+|$)")
 LOCAL_WORD = r"@local(?![\w/-]|\.\w)"
-_LOCAL = re.compile(rf"\ufeff?{LOCAL_WORD}[,:;.!?，：。]*\s*", re.IGNORECASE)
+_LOCAL = re.compile(rf"\ufeff?{LOCAL_WORD}(?P<end>(?:[,:;.!?，：。]+(?!\d)|\s|$)\s*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,8 @@ class Names:
         choice = self._callouts.get(word) or self._callouts.get(word.rstrip(",:;.!"))
         # A slip in asking for privacy must not send the text out, so it also counts after another callout.
         if private := _LOCAL.match(typed, found.end() if found and choice else 0):
-            return Callout(LOCAL, typed[: private.end()])
+            # In "@local:8080" it may be part of the message, which is then left whole.
+            return Callout(LOCAL, typed[: private.start() if private["end"] is None else private.end()])
         return Callout(choice, found[0]) if found and choice else None
 
 

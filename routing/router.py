@@ -161,7 +161,7 @@ class Router:
                 await self._spreader.share([origin])
         if turn.client.tokens_per_minute:
             await rate_limits.count_tokens(self.store, turn.client.name, tokens, now)
-        if turn.trial and turn.is_trial_turn and not turn.cancelled:
+        if turn.trial and turn.is_trial_turn and (turn.answered or turn.on_trial) and not turn.cancelled:
             await trial_quotas.count(self.store, turn.trial)
         if offer and turn.outcome and turn.decision and turn.conversation_key and turn.answered:
             waited = (turn.first_output_at or now) - turn.called_at

@@ -149,6 +149,12 @@ class Turn:
         return bool(self.ranking and self.offer and self.ranking.is_degraded(self.offer))
 
     @property
+    def is_always_translated(self) -> bool:
+        """Whichever candidate answers."""
+        candidates = self.ranking.candidates if self.ranking else ()
+        return all(self.runtime.lines[one.name].target.protocol is not self.protocol for one in candidates)
+
+    @property
     def on_trial(self) -> bool:
         return bool(self.offer and self.trial and self.offer.name == self.trial.model)
 

@@ -198,8 +198,8 @@ def test_a_responses_stream_that_a_keep_alive_began_survives_a_failover(
     cloud.script(Answer(status=503, delay=1), "Late, but here.")
     with installation.openai().responses.stream(model="auto", input=GREETING) as stream:
         numbers = [event.sequence_number for event in stream]
-        assert stream.get_final_response().output_text == "Late, but here."
-    assert numbers == list(range(len(numbers)))
+        final = stream.get_final_response()
+    assert final.output_text == "Late, but here." and numbers == list(range(len(numbers)))
 
 
 def test_a_responses_stream_opens_anew_if_the_failed_models_events_were_never_sent(installation, cloud):

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from gateway import replies
 from graders.rollouts import actions as rollouts
 from routing import steering
 from routing.configuration import drafts, versions
@@ -275,3 +276,28 @@ def test_a_slip_in_the_callout_still_keeps_it_local(installation, onsite, openin
     assert served_by(installation.chat(f"{opening}{UNMATCHED}")) == "own"
     assert onsite.requests[-1].last_user_text == UNMATCHED
     assert served_by(installation.chat("@localhost is down again")) != "own"
+
+
+@pytest.mark.parametrize("second", ["OpenAICompatible", "Anthropic", "Responses"])
+def test_a_response_id_stays_local_after_a_keep_alive_and_a_failover(
+    installation, onsite, monkeypatch, second
+):
+    monkeypatch.setattr(replies, "KEEP_ALIVE_SECONDS", 0.1)
+    address = onsite.anthropic_url if second == "Anthropic" else onsite.openai_url
+    installation.configure(
+        Connectors=[
+            *installation.sections["Connectors"],
+            {"Name": "spare", "Type": second, "BaseUrl": address},
+        ],
+        Models=[*installation.sections["Models"], model("spare", 1, "spare", IsLocal=True, InputPrice=9)],
+    )
+    onsite.script(Answer(status=503, delay=1))
+    with installation.openai().responses.stream(model="auto", input=f"@local {UNMATCHED}") as stream:
+        body = {"model": "auto", "input": MARKER, "previous_response_id": stream.get_final_response().id}
+    assert installation.entry(installation.post("/v1/responses", body)).local_only
+
+
+@pytest.mark.parametrize("text", ["@local:8080 refuses connections", "@local's log is empty"])
+def test_what_only_begins_like_the_callout_stays_local_and_whole(installation, onsite, text):
+    assert served_by(installation.chat(text)) == "own"
+    assert onsite.requests[-1].last_user_text == text

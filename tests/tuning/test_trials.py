@@ -282,3 +282,12 @@ def test_a_learned_model_can_be_undone_under_its_new_name():
     assert route("design").preferred_model == "mid"
     actions.undo_all(TESTER)
     assert route("design").preferred_model is None
+
+
+def test_a_request_that_every_model_refuses_is_no_trial_turn(installation, cloud):
+    installation.configure(Tuning={"ModelTrialRate": 1, "ModelTrialTurns": 1})
+    turns("t4", 40, ago=3600)
+    run()
+    cloud.script(Answer(status=400), Answer(status=400))
+    assert installation.chat(f"{PUZZLE} 1").status_code == 400
+    assert served_by(installation.chat(f"{PUZZLE} 2")) == "t3"
