@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from graders.criteria import approve_criteria
 from tests.support.agents import exchange
+from tests.support.browser import follow
 from tests.support.graders import (
     INSULT,
     POLITE,
@@ -90,7 +91,7 @@ def test_from_an_import_to_a_published_grader_and_its_calibration(
     work("Run alignment")
     page.get_by_role("link", name="Publish", exact=True).click()
     expect(page.get_by_text("catches 20 of 20 fails")).to_be_visible()
-    page.get_by_role("button", name="Publish grader").click()
+    follow(page.get_by_role("button", name="Publish grader"))
     page.get_by_role("button", name="Backfill", exact=True).click()
     work("Start backfill")
     expect(page.get_by_text("22 of 64")).to_be_visible()

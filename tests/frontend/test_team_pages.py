@@ -5,13 +5,14 @@ from playwright.sync_api import expect
 from accounts import keys, links, members, tokens
 from accounts.models import GatewayKey, Member
 from tests.support.agents import add_conversation
+from tests.support.browser import follow
 from tests.support.members import PASSWORD
 
 
 def join(page):
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_label("Repeat the password").fill(PASSWORD)
-    page.get_by_role("button", name="Save and sign in").click()
+    follow(page.get_by_role("button", name="Save and sign in"))
     page.get_by_role("navigation", name="Main", include_hidden=True).wait_for(state="attached")
 
 
@@ -21,11 +22,11 @@ def test_a_team_forms_from_the_first_link(browse, fresh_throttles):
     page.get_by_label("Email").fill("owner@example.com")
     join(page)
 
-    page.get_by_role("link", name="Members", exact=True).click()
+    follow(page.get_by_role("link", name="Members", exact=True))
     page.get_by_role("button", name="Invite member").click()
     page.get_by_label("Email").fill("reviewer-1@example.com")
     page.get_by_label("Reviewer").check()
-    page.get_by_role("button", name="Create invitation link").click()
+    follow(page.get_by_role("button", name="Create invitation link"))
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
 
@@ -46,7 +47,7 @@ def test_a_key_is_shown_once_and_revoked_only_after_confirming(browse, admin):
     page.get_by_role("button", name="Create the first key").click()
     page.get_by_label("Name").fill(name)
     page.get_by_label("Local only").check()
-    page.get_by_role("button", name="Create key").click()
+    follow(page.get_by_role("button", name="Create key"))
     assert (
         keys.digest(page.locator(".copyable pre").inner_text())
         == GatewayKey.objects.get(local_only=True).digest
@@ -54,7 +55,7 @@ def test_a_key_is_shown_once_and_revoked_only_after_confirming(browse, admin):
     page.reload()
     expect(page.locator(".copyable, dialog[open]")).to_have_count(0)
 
-    page.get_by_role("link", name=name).click()
+    follow(page.get_by_role("link", name=name))
     page.get_by_role("button", name="Revoke").click()
     expect(page.get_by_role("dialog")).to_contain_text(name)
     page.get_by_role("button", name="Cancel").click()

@@ -25,6 +25,12 @@ def chromium():
         yield playwright.chromium.launch(executable_path=executable)
 
 
+def follow(control):
+    """Clicks, and waits for the next page's scripts. Its buttons show before those run, and do nothing till then."""
+    with control.page.expect_navigation():
+        control.click()
+
+
 @pytest.fixture
 def browse(transactional_db, request, monkeypatch):
     """`browse(member)` gives a signed-in Playwright page, on which `page.goto("/keys")` works.

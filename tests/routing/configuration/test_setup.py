@@ -7,6 +7,7 @@ from routing.configuration.document import Connector
 from routing.configuration.starter_model import offer_starter_model
 from tests.routing.configuration.conftest import KEY
 from tests.routing.configuration.pages import Opened
+from tests.support.browser import follow
 from tests.support.installation import GREETING, PUZZLE, TESTER, free_port
 
 
@@ -24,7 +25,7 @@ def test_first_run_setup_in_a_browser_ends_in_routed_answers(installation, keyed
     page.get_by_role("button", name="Test and continue").click()
     expect(page.get_by_role("alert")).to_contain_text("It needs a key")
     page.get_by_label("API key").fill(KEY)
-    page.get_by_role("button", name="Test and continue").click()
+    follow(page.get_by_role("button", name="Test and continue"))
 
     page.get_by_label("large").check()
     page.get_by_label("Filter the models").fill("sma")
@@ -43,7 +44,7 @@ def test_first_run_setup_in_a_browser_ends_in_routed_answers(installation, keyed
     expect(page.get_by_text("Requests can now go to provider")).to_be_visible()
     expect(page.get_by_role("main")).not_to_contain_text("starter")
 
-    page.get_by_role("link", name="provider", exact=True).click()
+    follow(page.get_by_role("link", name="provider", exact=True))
     page.get_by_role("button", name="Test connection").click()
     expect(page.locator("#tested")).to_contain_text("lists 2 models")
     page.goto("/routes")
