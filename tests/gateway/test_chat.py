@@ -114,9 +114,8 @@ def test_injected_blocks_are_not_what_is_classified(installation, cloud):
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_leaves_cancels_the_provider_call(installation, cloud, stream):
     cloud.script(Answer(["begun", " never sent"], hold=threading.Event()))
-    create = installation.openai(timeout=0.5).chat.completions.create
-    with pytest.raises(openai.APITimeoutError):
-        list(create(model="auto", messages=dialogue(GREETING), stream=stream))
+    request = {"model": "auto", "messages": dialogue(GREETING), "stream": stream}
+    installation.walk_out("/v1/chat/completions", request, cloud)
 
     assert cloud.requests[0].disconnected.wait(10)
     [entry] = eventually(installation.activity)

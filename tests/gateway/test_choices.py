@@ -22,7 +22,7 @@ def test_names_and_strategies(installation, cloud):
 
 
 def test_fastest_takes_the_quickest_model_that_is_good_enough(installation, cloud):
-    cloud.respond = lambda request: Answer(delay=0.3 if request.model == "t3" else 0)
+    cloud.respond = lambda request: Answer(delay=2 if request.model == "t3" else 0)
     assert [served_by(installation.chat(OFF_TOPIC, model="auto:fastest")) for _ in range(3)] == [
         "t3",
         "t4",

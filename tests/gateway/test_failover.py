@@ -138,9 +138,11 @@ def test_a_silent_provider_is_covered_by_keep_alives_and_can_still_be_replaced(
     installation, cloud, monkeypatch
 ):
     monkeypatch.setattr(replies, "KEEP_ALIVE_SECONDS", 0.1)
-    cloud.script(Answer(status=500, delay=1.2), "Late, but here.")
-    create = installation.openai(timeout=0.8).chat.completions.create
+    cloud.script(Answer(status=500, hold=(fail := threading.Event())), "Late, but here.")
+    create = installation.openai(timeout=20).chat.completions.create
+    # While the provider is held, only a keep-alive can begin the reply and let this return.
     stream = create(model="auto", messages=dialogue(GREETING), stream=True)
+    fail.set()
     assert (
         "".join(chunk.choices[0].delta.content or "" for chunk in stream if chunk.choices)
         == "Late, but here."

@@ -2,10 +2,10 @@
 
 import gzip
 import json
+import re
 import threading
 
 import anthropic
-import httpx2 as httpx
 import openai
 import pytest
 import zstandard
@@ -99,11 +99,7 @@ def test_a_client_that_leaves_cancels_the_call_and_its_spend_is_recorded(install
     provider = serve_with(MESSAGES)
     provider.respond = lambda request: Answer(hold=threading.Event())
     for client in Protocol:
-        with pytest.raises(httpx.ReadTimeout):
-            headers = {"x-api-key": installation.key}
-            installation.http.post(
-                PATHS[client], json=body(client, stream=stream), headers=headers, timeout=0.5
-            )
+        installation.walk_out(PATHS[client], body(client, stream=stream), provider)
     assert all(request.disconnected.wait(10) for request in provider.requests) and len(provider.requests) == 3
     eventually(lambda: len(installation.activity()) == 3)
     assert all(entry.cost > 0 for entry in installation.activity())
@@ -185,7 +181,9 @@ def test_a_very_large_integer_in_a_tool_call_stays_exact(installation, serve_wit
     serve_with(upstream).respond = lambda request: Answer(calls=[Call("pay", {"wei": 10**26 + 7})])
     for client in Protocol:
         for stream in (False, True):
-            assert "e+26" not in (text := ask(installation, client, stream=stream).text) and "e26" not in text
+            text = ask(installation, client, stream=stream).text
+            # As a number of its own, since a random id may hold "e26".
+            assert not re.search(r"\b\d+e\+?26\b", text)
             assert stream or str(10**26 + 7) in text
 
 

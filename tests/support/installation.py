@@ -5,12 +5,14 @@ also use the ORM and actions. `worker` adds a real Celery worker, and `run_jobs`
 """
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import anthropic
@@ -155,6 +157,17 @@ class Gateway:
         return self.post(
             "/v1/chat/completions", {"model": "auto", "messages": dialogue(*texts)} | body, key, headers
         )
+
+    def walk_out(self, path, body, provider):
+        """Sends a request, and hangs up once the provider has it and, if it is for a stream, that has begun."""
+        earlier = len(provider.requests)
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("POST", path, json.dumps(body), headers)
+            eventually(lambda: len(provider.requests) > earlier)
+            if body.get("stream"):
+                with connection.getresponse() as response:
+                    assert response.status == 200 and response.read(1)
 
 
 class Installation(Gateway):
