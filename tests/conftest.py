@@ -1,5 +1,6 @@
 import os
 import pkgutil
+import time
 
 import pytest
 from django.contrib.contenttypes.management import create_contenttypes
@@ -28,6 +29,13 @@ def no_permission_rows():
     """Turnout's roles use none, and Django would write them all again after each test that commits."""
     post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
     post_migrate.disconnect(create_contenttypes)
+
+
+@pytest.fixture(autouse=True)
+def one_day():
+    """Budgets, daily limits and usage start again at midnight UTC, so a test just before it waits for it."""
+    if (left := -time.time() % 86400) < 30:
+        time.sleep(left + 0.1)
 
 
 def pytest_collection_modifyitems(items):

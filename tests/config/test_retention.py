@@ -66,7 +66,7 @@ def test_a_learned_change_stays_but_its_example_prompts_go():
 
 def test_the_feedback_share_leaves_out_days_whose_feedback_is_gone(owner_api):
     store_turns(6, failed=6, ago=10 * DAY)
-    store_turns(2, failed=1)
+    store_turns(2, failed=1, ago=0)
     prune(ActivityDays=5)
     assert owner_api.get("/api/savings").json()["feedbackShare"] == 0.5
 
