@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -37,9 +38,11 @@ def api(installation, admin, worker):
 
 
 def test_a_cheaper_configuration_is_promoted_and_a_rude_one_is_sent_back(
-    installation, cloud, api, admin, browse
+    installation, cloud, api, admin, browse, monkeypatch
 ):
     cloud.respond = scripted_models
+    # So that every run draws the same arms. By design, the integrity gate fails a few sound draws.
+    monkeypatch.setattr("graders.models.rollouts.secrets", SimpleNamespace(token_hex=lambda size: "seeded"))
 
     def talk(names, manner="kindly"):
         replies = (
