@@ -1,14 +1,13 @@
 """Tuning under a real beat and worker."""
 
+import signal
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection, transaction
 from django.utils import timezone
 
 from core import jobs
 from core.models import Job
-from routing.models import ConfigVersion
 from tests.support.installation import SNIPPET, TESTER, eventually, finished, process, worker_process
 from tests.support.tuning import changes, config, configure, label, near, threshold
 from tuning import runs
@@ -27,16 +26,6 @@ def test_beat_and_a_worker_carry_out_a_run_that_is_due():
     assert job.actor == "auto-tune" and threshold() == 0.88
 
 
-def is_writing():
-    """Whether another process holds the lock under which configuration versions are written."""
-    try:
-        with transaction.atomic():
-            list(ConfigVersion.objects.select_for_update(nowait=True).filter(number=1).values("number"))
-    except OperationalError:
-        return True
-    return False
-
-
 def test_a_worker_killed_while_it_writes_leaves_nothing_and_the_next_one_does_it_all():
     names = [f"route-{number}" for number in range(ROUTE_COUNT)]
     routes = [{"Name": name, "Tier": 1, "Utterances": [f"{name} {n}" for n in range(60)]} for name in names]
@@ -45,15 +34,8 @@ def test_a_worker_killed_while_it_writes_leaves_nothing_and_the_next_one_does_it
         label([f"{number * 7919:x} {number * 104729:o} zq{number}"], 1, name)
     job = runs.start(TESTER)
 
-    with worker_process() as worker:
-        eventually(lambda: Job.objects.get(pk=job.pk).total, 90)
-        if connection.vendor == "sqlite":
-            connection.cursor().execute("PRAGMA busy_timeout = 0")
-        # Several times in a row, since on SQLite any brief write takes the same lock.
-        seen = []
-        eventually(lambda: seen.append(is_writing()) or seen[-4:] == [True] * 4, 60)
-        worker.kill()
-    connection.close()
+    with process("tests.tuning.dying", "worker") as worker:
+        assert worker.wait(120) == -signal.SIGKILL
     assert Job.objects.get(pk=job.pk).state == "running"
     assert not changes() and config() == start.config
 
