@@ -87,11 +87,11 @@ def shown(found: Iterable[Change], *, to_admin: bool) -> list[Shown]:
     activity.catch_up()
     listed = list(found)
     counted = effects.effects(listed, versions.current().config)
-    _hide_local_only(listed, to_admin)
+    hide_local_only(listed, to_admin=to_admin)
     return [Shown(change, counted.get(change.pk), getattr(change, "trial", None)) for change in listed]
 
 
-def _hide_local_only(listed: list[Change], to_admin: bool) -> None:
+def hide_local_only(listed: list[Change], *, to_admin: bool) -> None:
     """In these copies only. A prompt may have been labelled local-only since the last run, which hides it for good."""
     unapplied = [one for one in listed if one.kind == Kind.UTTERANCE and not (one.version or to_admin)]
     quoted = {text for one in listed for text in one.examples} | {opening_of(one.new) for one in unapplied}

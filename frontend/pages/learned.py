@@ -1,12 +1,13 @@
 """Router learned: what tuning changed, suggests and tries."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpRequest, HttpResponse
 from django.template.defaultfilters import pluralize
 from django.urls import path
 
 from accounts.access import Rule
+from accounts.models import Member
 from frontend.navigation import NavEntry, OverviewCard
 from frontend.views import Action, Page
 from routing.configuration import versions
@@ -106,6 +107,7 @@ def badge(request: HttpRequest) -> int:
 
 def card(request: HttpRequest) -> dict[str, Any] | None:
     newest = list(status.changes().filter(state__in=[State.APPLIED, *Change.OPEN])[:ON_CARD])
+    status.hide_local_only(newest, to_admin=cast(Member, request.user).can_manage)
     return {"changes": newest, "totals": status.totals()} if newest else None
 
 

@@ -135,6 +135,6 @@ def test_a_prompt_is_hidden_from_the_moment_it_is_labelled_local_only(reader_api
     run()
     assert all(text in reader_api.get("/api/tuning").text for text in (example, utterance))
     label([example, utterance], 2, local_only=True)
-    for shown in (reader_api.get("/api/tuning").text, reader_client.get("/learned").text):
+    for shown in (reader_client.get(address).text for address in ("/api/tuning", "/learned", "/")):
         assert example not in shown and utterance not in shown
     assert utterance in admin_api.get("/api/tuning").text
