@@ -49,8 +49,9 @@ def add_utterance(
         raise Invalid({"allow_local_only": why})
 
     def add(config: Configuration) -> Configuration:
-        config = _taken_from_others(config, utterance, _known_name(config, route), local_only)
-        if name := _known_name(config, route):
+        name = _known_name(config, route)
+        config = _taken_from_others(config, utterance, name, local_only)
+        if name:
             return with_utterances(config, {name: [utterance]})
         if tier is None:
             raise NotFound(f"There is no route named {route!r}. Give a tier to create it.")

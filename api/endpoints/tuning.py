@@ -112,8 +112,8 @@ def _status(member: Member) -> dict[str, Any]:
     return {"status": status.status(), "changes": status.shown(newest, to_admin=member.can_manage)}
 
 
-def _one(number: int, member: Member) -> status.Shown:
-    return status.shown([actions.find(number)], to_admin=member.can_manage)[0]
+def _one(number: int) -> status.Shown:
+    return status.shown([actions.find(number)], to_admin=True)[0]
 
 
 class Tuning(Endpoint):
@@ -160,7 +160,7 @@ class Undo(Endpoint):
     def post(self, request: Request, id: int) -> status.Shown:
         """Undoes a change and the later steps of its setting. 409 unless it is applied and unchanged since."""
         actions.undo(self.actor, id)
-        return _one(id, self.member)
+        return _one(id)
 
 
 class Apply(Endpoint):
@@ -169,7 +169,7 @@ class Apply(Endpoint):
     @operation(returns=LearnedChangeSerializer)
     def post(self, request: Request, id: int) -> status.Shown:
         """Applies a suggestion. 409 if its setting has changed, or it is no longer safe."""
-        return _one(actions.apply(self.actor, id).pk, self.member)
+        return _one(actions.apply(self.actor, id).pk)
 
 
 class Dismiss(Endpoint):
@@ -178,7 +178,7 @@ class Dismiss(Endpoint):
     @operation(returns=LearnedChangeSerializer)
     def post(self, request: Request, id: int) -> status.Shown:
         """Turns down a suggestion, which is then held like an undone change."""
-        return _one(actions.dismiss(self.actor, id).pk, self.member)
+        return _one(actions.dismiss(self.actor, id).pk)
 
 
 class Stop(Endpoint):
@@ -187,7 +187,7 @@ class Stop(Endpoint):
     @operation(returns=LearnedChangeSerializer)
     def post(self, request: Request, id: int) -> status.Shown:
         """Ends a running trial."""
-        return _one(actions.stop_trial(self.actor, id).pk, self.member)
+        return _one(actions.stop_trial(self.actor, id).pk)
 
 
 class UndoAll(Endpoint):

@@ -20,15 +20,17 @@ def masked_json(value: Any, name: str = "") -> Any:
         return {mask_credentials(key): masked_json(inner, key) for key, inner in value.items()}
     if isinstance(value, list):
         return [masked_json(inner, name) for inner in value]
-    if isinstance(value, str) and value and mask_credentials(f'{name}: "x"').endswith(HIDDEN):
-        return HIDDEN
     # A cookie or a PIN is known for a credential only by the name before it.
     label = f"{name}: "
-    masked = mask_credentials(line := f"{label}{value}")
-    if isinstance(value, str):
-        return masked.removeprefix(label) if masked.startswith(label) else mask_credentials(value)
     # A number beside "token" is a measure, such as the time to the first one.
-    return HIDDEN if type(value) is int and masked != line and not name.lower().endswith("token") else value
+    if type(value) is int and not name.lower().endswith("token"):
+        return value if mask_credentials(line := f"{label}{value}") == line else HIDDEN
+    if not isinstance(value, str):
+        return value
+    if value and mask_credentials(f'{label}"x"').endswith(HIDDEN):
+        return HIDDEN
+    masked = mask_credentials(label + value)
+    return masked.removeprefix(label) if masked.startswith(label) else mask_credentials(value)
 
 
 def _part(part: Part) -> Part:

@@ -36,17 +36,14 @@ def _renamed_routes(before: Configuration, after: Configuration) -> dict[str, st
     }
 
 
-def record(before: Configuration, after: Configuration) -> None:
-    routes = [
-        Renaming(scope="Route", old=old, new=new) for old, new in _renamed_routes(before, after).items()
-    ]
-    Renaming.objects.bulk_create([*_renamings(before, after), *routes])
-
-
-def follow(before: Configuration, after: Configuration) -> None:
-    """Brings along the rows that hold a name, in the transaction that puts `after` in force."""
-    routes = _renamed_routes(before, after)
-    models = {one.old: one.new for one in _renamings(before, after) if one.scope == "Model"}
+def record(before: Configuration, after: Configuration, *, is_in_force: bool) -> None:
+    """Call in the transaction that stores `after`. If that is put in force, the rows that hold a name follow."""
+    renamings, routes = _renamings(before, after), _renamed_routes(before, after)
+    renamings += [Renaming(scope="Route", old=old, new=new) for old, new in routes.items()]
+    Renaming.objects.bulk_create(renamings)
+    if not is_in_force:
+        return
+    models = {one.old: one.new for one in renamings if one.scope == "Model"}
     kept = {route.name: route.local_only for route in after.routes}
     gone = [route.name for route in before.routes if route.local_only and route.name not in kept]
     private = [name for name in gone if not (name in routes and kept[routes[name]])]

@@ -83,9 +83,7 @@ def apply(
     )
     action = "config.stage" if source == CANDIDATE else "config.apply"
     audit.record(actor, action, f"version {version.number}", source=source)
-    renaming.record(previous.config, config)
-    if source != CANDIDATE:
-        renaming.follow(previous.config, config)
+    renaming.record(previous.config, config, is_in_force=source != CANDIDATE)
     changes.announce()
     return version
 
